@@ -38,6 +38,8 @@ def defaults(method: str, source: str, size: str = "full") -> ConfigDict:
             # Training starts from this run directory's weights, or from "bundled".
             "init_from": "",
             "size": size,
+            # Of the networks' arithmetic: "float32", "bfloat16", or whichever is faster.
+            "precision": "auto",
             "refine": "none",  # Or "released" or "joint": the CRFs of JSIS3D.
             "crf": dataclasses.asdict(CrfSettings()),
             "data": {
@@ -99,6 +101,7 @@ def check(config: ConfigDict) -> None:
     require_not_negative(
         config, "seed", "data.scenes_in_memory", "data.workers", "monitor.pictured_scans"
     )
+    require_one_of(config, "precision", "auto", "float32", "bfloat16")
     check_refinement(config.refine, CrfSettings(**config.crf))
     method_module(config).check(config)
     source_module(config).check(config)
@@ -175,7 +178,10 @@ def with_fields(config: ConfigDict, fields: Mapping[str, Any]) -> ConfigDict:
 def from_plain(plain: Mapping[str, Any]) -> ConfigDict:
     """A stored config, over today's defaults for fields that it predates."""
     config = defaults(plain["method"], plain["data"]["source"])
-    return with_fields(config, {k: with_tuples(v) for k, v in flatten(plain).items()}).lock()
+    fields = {field: with_tuples(value) for field, value in flatten(plain).items()}
+    if not fields.pop("sparse.bfloat16", True):  # Format 1 may hold this in place of precision.
+        fields["precision"] = "float32"
+    return with_fields(config, fields).lock()
 
 
 def with_tuples(value: Any) -> Any:

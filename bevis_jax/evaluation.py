@@ -19,7 +19,7 @@ from bevis_jax.metrics.scoreboard import Scoreboard, headlines
 from bevis_jax.prediction import Segmenter
 from bevis_jax.runs import Run
 
-_ACT_AFTER_TRAINING = ("refine", "crf", "data.val_split", "data.val_rooms")
+_ACT_AFTER_TRAINING = ("refine", "crf", "precision", "data.val_split", "data.val_rooms")
 
 
 def evaluate_run(

@@ -79,7 +79,7 @@ TINY_SPARSE = {
     "sparse.batch_size": "2",
     "sparse.steps": "4",
     "sparse.learning_rate": "0.02",
-    "sparse.bfloat16": "false",
+    "precision": "float32",
     "monitor.validation_scans": "1",
     "monitor.pictured_scans": "1",
 }

@@ -3,7 +3,6 @@
 import functools
 from typing import Any
 
-import jax
 import jax.numpy as jnp
 import optax
 from jaxtyping import Array
@@ -17,6 +16,7 @@ from bevis_jax.methods.sparse.inference import infer
 from bevis_jax.methods.sparse.inputs import SCENE_FIELDS, prepare_scene
 from bevis_jax.methods.sparse.network import Network, loss
 from bevis_jax.methods.sparse.settings import check, defaults, shrink
+from bevis_jax.models.precision import compute_dtype
 from bevis_jax.scene import Classes
 
 __all__ = ["SCENE_FIELDS", "build", "check", "defaults", "prepare_scene", "shrink"]
@@ -25,8 +25,7 @@ __all__ = ["SCENE_FIELDS", "build", "check", "defaults", "prepare_scene", "shrin
 def build(config: ConfigDict, classes: Classes, statistics: Statistics) -> Method:
     settings, shape = config.sparse, config.network.to_dict()
     del shape["voxel"]
-    halved = settings.bfloat16 and jax.default_backend() != "cpu"
-    model = Network(len(classes), **shape, dtype=jnp.bfloat16 if halved else jnp.float32)
+    model = Network(len(classes), **shape, dtype=compute_dtype(config.precision))
     rate = settings.learning_rate * (settings.fine_tuning_share if config.init_from else 1)
     stage = Stage(
         name="sparse",
@@ -47,7 +46,7 @@ def build(config: ConfigDict, classes: Classes, statistics: Statistics) -> Metho
         lambda _, outputs: suppress_duplicates(
             outputs, classes.is_object, config.grouping.duplicate_iou
         ),
-        inference_fields=("grouping", "superpoints", "sparse.bfloat16"),
+        inference_fields=("grouping", "superpoints"),
     )
 
 

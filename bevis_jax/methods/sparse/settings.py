@@ -50,7 +50,6 @@ def defaults() -> dict[str, Any]:
             "learning_rate": 1e-4,
             "fine_tuning_share": 0.25,  # Of the learning rate, with `init_from`.
             "weight_decay": 0.05,
-            "bfloat16": True,  # The U-Net's arithmetic, on accelerators only.
         },
         "grouping": {
             "views": 1,  # Up to 8 turned and mirrored copies of a scan vote.
