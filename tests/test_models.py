@@ -1,3 +1,5 @@
+import functools
+
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
@@ -17,6 +19,19 @@ def normal(*shape, seed=0):
 
 def assert_trees_close(a, b, tolerance=2e-4):
     jax.tree.map(lambda x, y: np.testing.assert_allclose(x, y, tolerance, tolerance), a, b)
+
+
+def random_variables(model, *inputs):
+    """Unlike a new network's, the statistics matter and some scales are negative."""
+    rng = np.random.default_rng(0)
+
+    def draw(path, x):
+        values = rng.normal(size=x.shape) * (x.size / x.shape[-1]) ** -0.5
+        by_name = {"variance": np.exp(values / 2), "scale": np.sign(values + 1) + values / 4}
+        return by_name.get(path[-1].key, values / 2).astype(np.float32)
+
+    initialise = functools.partial(model.init, train=False)
+    return jax.tree.map_with_path(draw, jax.eval_shape(initialise, jax.random.key(0), *inputs))
 
 
 def in_training(model, variables, inputs, real):
@@ -55,7 +70,7 @@ def test_padding_changes_nothing_in_the_unet():
     for side in (16, 24):
         image = (50 * normal(2, side, side, 4, seed=side)).at[real].set(normal(2, 11, 14, 4))
         inside = jnp.zeros((2, side, side), bool).at[real].set(True)
-        variables = jax.jit(model.init, static_argnums=3)(jax.random.key(0), image, inside, False)
+        variables = random_variables(model, image, inside)
         results.append(in_training(model, variables, (image, inside), real))
     assert_trees_close(*results)
 
@@ -67,7 +82,7 @@ def test_padding_changes_nothing_in_dgcnn(points):
     for shape in ((2, 24), (3, 32)):
         features = normal(*shape, 6, seed=shape[1]).at[real].set(normal(2, points, 6))
         inputs = features, features[..., :3], jnp.zeros(shape, bool).at[real].set(True)
-        variables = jax.jit(model.init)(jax.random.key(0), *inputs)
+        variables = random_variables(model, *inputs)
         results.append(in_training(model, variables, inputs, real))
     assert_trees_close(*results)
 
@@ -78,7 +93,7 @@ def test_padding_changes_nothing_in_mtpnet():
     for shape in ((5, 24), (6, 32)):
         features = normal(*shape, 9, seed=shape[1]).at[real].set(normal(5, 20, 9))
         inputs = features, jnp.zeros(shape, bool).at[real].set(True)
-        variables = jax.jit(model.init)(jax.random.key(0), *inputs)
+        variables = random_variables(model, *inputs)
         results.append(in_training(model, variables, inputs, real))
     assert_trees_close(*results, tolerance=1e-3)
 

@@ -1,5 +1,6 @@
 """DGCNN for segmentation (Wang et al., 2019), with the two heads of 3D-BEVIS, section 3.2."""
 
+import functools
 from typing import Any
 
 import flax.linen as nn
@@ -15,7 +16,7 @@ def nearest_neighbours(
     x: Float[Array, "b n c"], valid: Bool[Array, "b n"], k: int
 ) -> Int[Array, "b n k"]:
     """Each point's k nearest valid points, itself included, and repeated if there are too few."""
-    x = jax.lax.stop_gradient(x)
+    x = jax.lax.stop_gradient(x).astype(jnp.float32)
     products = jnp.einsum("bic,bjc->bij", x, x, precision="highest")
     norms = jnp.where(valid, jnp.sum(x * x, axis=-1), jnp.inf)
     neighbours = jax.lax.top_k(2 * products - norms[:, None, :], k)[1]
@@ -41,6 +42,7 @@ class EdgeConv(nn.Module):
     """The maximum over neighbours j of an MLP of [x_i, x_j - x_i]."""
 
     widths: tuple[int, ...]
+    dtype: Any = jnp.float32
 
     @nn.compact
     def __call__(
@@ -54,12 +56,14 @@ class EdgeConv(nn.Module):
         valid_edges = valid.ravel().repeat(k)
         # The first layer is linear, so it can act on n nodes instead of n * k edges:
         # A x_i + B (x_j - x_i) = (A x_i - B x_i) + B x_j.
-        sent = nn.Dense(self.widths[0], use_bias=False, name="difference")(x)
-        own = nn.Dense(self.widths[0], use_bias=False, name="centre")(x) - sent
+        # Near points' terms almost cancel, so they keep full precision.
+        dense = functools.partial(nn.Dense, self.widths[0], use_bias=False, precision="highest")
+        sent = dense(name="difference")(x)
+        own = dense(name="centre")(x) - sent
 
         def update_edges(_edges: None, from_sender: Array, *_: Any) -> Array:
             edges = from_sender + own.reshape(-1, self.widths[0]).repeat(k, axis=0)
-            edges = nn.relu(MaskedBatchNorm()(edges, valid_edges, train))
+            edges = nn.relu(MaskedBatchNorm()(edges, valid_edges, train)).astype(self.dtype)
             for width in self.widths[1:]:
                 edges = DenseBlock(width)(edges, valid_edges, train)
             return edges
@@ -84,7 +88,7 @@ class DenseBlock(nn.Module):
     def __call__(
         self, x: Float[Array, "*places c"], valid: Bool[Array, "*places"], train: bool
     ) -> Float[Array, "*places width"]:
-        x = nn.Dense(self.width, use_bias=False)(x)
+        x = nn.Dense(self.width, use_bias=False, dtype=x.dtype)(x)
         return nn.relu(MaskedBatchNorm(self.use_bias)(x, valid, train))
 
 
@@ -96,6 +100,7 @@ class DGCNN(nn.Module):
     dropout: float
     classes: int
     embedding_size: int
+    dtype: Any = jnp.float32
 
     @nn.compact
     def __call__(
@@ -110,7 +115,7 @@ class DGCNN(nn.Module):
         x, space, levels = features, positions, []
         for widths in self.edge_widths:
             neighbours = nearest_neighbours(space, valid, self.neighbours)
-            x = space = EdgeConv(widths)(x, neighbours, valid, train)
+            x = space = EdgeConv(widths, self.dtype)(x, neighbours, valid, train)
             levels.append(x)
         local = jnp.concatenate(levels, axis=-1)
         # A bias would pass the pooling only to be normalised away. Its gradient is then rounding
@@ -119,8 +124,8 @@ class DGCNN(nn.Module):
         pooled = jnp.where(valid[..., None], wide, 0).max(axis=1, keepdims=True)
 
         # One layer on [global, local], with the global share computed once for each cloud.
-        x = nn.Dense(self.head_widths[0], use_bias=False, name="local")(local)
-        x += nn.Dense(self.head_widths[0], use_bias=False, name="global")(pooled)
+        x = nn.Dense(self.head_widths[0], use_bias=False, dtype=self.dtype, name="local")(local)
+        x += nn.Dense(self.head_widths[0], use_bias=False, dtype=self.dtype, name="global")(pooled)
         x = nn.relu(MaskedBatchNorm()(x, valid, train))
         for width in self.head_widths[1:]:
             x = DenseBlock(width)(x, valid, train)

@@ -12,7 +12,8 @@ class MaskedBatchNorm(nn.Module):
     """Takes statistics as sums and counts over the valid places of all devices.
 
     Flax's layer averages the devices' means, which is wrong when their counts differ.
-    Training must run under a mapped axis named `DEVICE_AXIS`.
+    Training must run under a mapped axis named `DEVICE_AXIS`. The arithmetic is float32, and the
+    result has the input's type.
     """
 
     use_bias: bool = True
@@ -29,7 +30,7 @@ class MaskedBatchNorm(nn.Module):
         running_mean = self.variable("batch_stats", "mean", jnp.zeros, channels)
         running_variance = self.variable("batch_stats", "variance", jnp.ones, channels)
         mean, variance = running_mean.value, running_variance.value
-        rows = x.reshape(-1, channels)
+        rows = x.reshape(-1, channels).astype(jnp.float32)
         if train:
             kept = jnp.where(valid.reshape(-1, 1), rows, 0)
             sums = kept.sum(axis=0), jnp.square(kept).sum(axis=0), valid.sum()
@@ -39,4 +40,4 @@ class MaskedBatchNorm(nn.Module):
             running_mean.value += (1 - self.momentum) * (mean - running_mean.value)
             running_variance.value += (1 - self.momentum) * (variance - running_variance.value)
         gain = scale * jax.lax.rsqrt(variance + self.epsilon)
-        return (rows * gain[None] + (bias - mean * gain)[None]).reshape(x.shape)
+        return (rows * gain[None] + (bias - mean * gain)[None]).reshape(x.shape).astype(x.dtype)

@@ -1,5 +1,7 @@
 """The 2D instance feature network of 3D-BEVIS, figure 4."""
 
+from typing import Any
+
 import flax.linen as nn
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float
@@ -9,6 +11,7 @@ from bevis_jax.models.norm import MaskedBatchNorm
 
 class ConvBlock(nn.Module):
     width: int
+    dtype: Any
 
     @nn.compact
     def __call__(
@@ -16,8 +19,10 @@ class ConvBlock(nn.Module):
     ) -> Float[Array, "b h w width"]:
         for _ in range(2):
             # Zeros outside make padding the same as the convolution's own border.
-            x = nn.Conv(self.width, (3, 3), use_bias=False)(jnp.where(inside[..., None], x, 0))
-            x = nn.relu(MaskedBatchNorm()(x, inside, train))
+            x = jnp.where(inside[..., None], x, 0)
+            precision = None if x.dtype == self.dtype else "highest"  # The image's heights.
+            x = nn.Conv(self.width, (3, 3), use_bias=False, dtype=x.dtype, precision=precision)(x)
+            x = nn.relu(MaskedBatchNorm()(x, inside, train)).astype(self.dtype)
         return jnp.where(inside[..., None], x, 0)
 
 
@@ -27,6 +32,7 @@ class UNet(nn.Module):
     widths: tuple[int, ...]
     classes: int
     embedding_size: int
+    dtype: Any = jnp.float32
 
     @nn.compact
     def __call__(
@@ -35,14 +41,15 @@ class UNet(nn.Module):
         """Class logits and instance features. `inside` is false on padding."""
         x, skips = image, []
         for width in self.widths[:-1]:
-            x = ConvBlock(width)(x, inside, train)
+            x = ConvBlock(width, self.dtype)(x, inside, train)
             skips.append((x, inside))
             x, inside = _halve(x), _halve(inside)
-        x = ConvBlock(self.widths[-1])(x, inside, train)
+        x = ConvBlock(self.widths[-1], self.dtype)(x, inside, train)
         for skip, inside in reversed(skips):
             width = skip.shape[-1]
-            x = nn.Dense(width, use_bias=False)(x).repeat(2, axis=1).repeat(2, axis=2)
-            x = ConvBlock(width)(jnp.concatenate([x, skip], axis=-1), inside, train)
+            x = nn.Dense(width, use_bias=False, dtype=self.dtype)(x)
+            x = x.repeat(2, axis=1).repeat(2, axis=2)
+            x = ConvBlock(width, self.dtype)(jnp.concatenate([x, skip], axis=-1), inside, train)
         return (
             nn.Dense(self.classes, name="semantic")(x),
             # No bias: it would move all features alike, which the pair loss cannot see.

@@ -17,6 +17,7 @@ from bevis_jax.methods.bevis import examples
 from bevis_jax.methods.bevis.settings import unet_stride
 from bevis_jax.methods.method import POINTS_PER_CALL, Batch, FeatureMap, Losses, Weights
 from bevis_jax.models.dgcnn import DGCNN
+from bevis_jax.models.precision import compute_dtype
 from bevis_jax.models.unet import UNet
 from bevis_jax.scene import NONE, Outputs, Scene, mean_by_id
 
@@ -27,13 +28,15 @@ class Networks:
     def __init__(self, config: ConfigDict, class_weights: Float[np.ndarray, " classes"]) -> None:
         self._config, self._class_weights = config, class_weights
         heads = {"classes": len(class_weights), "embedding_size": config.embedding_size}
-        self.unet = UNet(config.unet.widths, **heads)
+        dtype = compute_dtype(config.precision)
+        self.unet = UNet(config.unet.widths, dtype=dtype, **heads)
         self.dgcnn = DGCNN(
             edge_widths=config.dgcnn.edge_widths,
             global_width=config.dgcnn.global_width,
             head_widths=config.dgcnn.head_widths,
             neighbours=config.dgcnn.neighbours,
             dropout=config.dgcnn.dropout,
+            dtype=dtype,
             **heads,
         )
 

@@ -26,6 +26,7 @@ from bevis_jax.methods.jsis3d import windows
 from bevis_jax.methods.jsis3d.settings import WIDTHS, check, defaults, shrink
 from bevis_jax.methods.method import POINTS_PER_CALL, Batch, Losses, Method, Stage, Weights
 from bevis_jax.models.mtpnet import MTPNet
+from bevis_jax.models.precision import compute_dtype
 from bevis_jax.scene import NONE, Classes, Outputs, Scene, Segmentation
 
 __all__ = ["build", "check", "defaults", "shrink"]
@@ -35,7 +36,10 @@ _INPUT_FIELDS = ("data.voxel", "embedding_size", "data.colour", "windows.width",
 
 def build(config: ConfigDict, classes: Classes, statistics: Statistics) -> Method:
     settings = config.mtpnet
-    model = MTPNet(len(classes), config.embedding_size, **{name: settings[name] for name in WIDTHS})
+    widths = {name: settings[name] for name in WIDTHS}
+    model = MTPNet(
+        len(classes), config.embedding_size, dtype=compute_dtype(config.precision), **widths
+    )
     class_weights = np.ones(len(classes), np.float32)
     if settings.class_weights == "median_frequency":
         class_weights = median_frequency_weights(np.array(statistics.points))
