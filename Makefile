@@ -1,7 +1,7 @@
 # `make PYTHON=python3.12 ...` chooses the interpreter for a new .venv; the default is the newest.
 BIN := .venv/bin
 
-.PHONY: weights demo test notebooks lint install
+.PHONY: weights bench demo test notebooks lint install
 
 demo: install
 	$(BIN)/python -m bevis_jax.main --config=configs/demo.py
@@ -17,6 +17,18 @@ lint: install
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# Rewrites the table in docs/performance.md. ROWS="crf unet" only prints those topics.
+# PEERS=DIR uses an environment that already has benchmarks/peers/requirements.txt.
+PEERS ?= .venv-peers
+bench: install $(if $(filter .venv-peers,$(PEERS)),.venv-peers/installed)
+	$(BIN)/python -m benchmarks.harness --peers="$(PEERS)" $(ROWS)
+
+# Takes the oldest suitable Python, since spconv needs 3.11.
+.venv-peers/installed: benchmarks/peers/requirements.txt
+	"$$(sh scripts/find_pythons.sh | tail -n 1)" -m venv --clear .venv-peers
+	.venv-peers/bin/python -m pip install --quiet --prefer-binary --requirement $<
+	@touch $@
 
 # Retrains the bundled model. FURNITURE is a folder of Sweet Home 3D's libraries.
 FURNITURE ?= /usr/share/sweethome3d/furniture

@@ -1,0 +1,1 @@
+"""Times each row of `benchmarks/rows` beside its peer, and writes the table."""

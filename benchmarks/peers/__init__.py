@@ -1,0 +1,1 @@
+"""The peers' side of each topic in `benchmarks/rows`, whose docstring has the interface."""
