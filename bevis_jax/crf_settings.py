@@ -10,7 +10,7 @@ MODES = ("none", "released", "joint")
 
 @dataclasses.dataclass(frozen=True)
 class CrfSettings:
-    """Equation numbers are JSIS3D's. `released` reads only the first two."""
+    """Equation numbers are JSIS3D's. `released` reads only the first."""
 
     candidates: int = 8  # Instances that a point chooses among.
     source_spacing: float = 0.05  # Metres. Points in one such voxel send one message. 0: exact.

@@ -15,10 +15,10 @@ from bevis_jax.geometry.padding import bucket, in_chunks
 from bevis_jax.grouping.class_split import scored_objects
 from bevis_jax.refinement.embedding_cost import embedding_cost
 from bevis_jax.refinement.gaussian import GaussianKernel, Neighbours
-from bevis_jax.refinement.released import POINTS_PER_UPDATE
 from bevis_jax.scene import NONE, Outputs, Scene, Segmentation, mean_by_id
 
 _EPSILON = 1e-6
+_POINTS_PER_UPDATE = 16_384
 _FEWEST_INSTANCES = 1024  # Tables over instances are padded to this times a power of two.
 
 
@@ -66,7 +66,7 @@ def mean_field(
             outputs, q.instance, candidates, settings
         )
         update = functools.partial(_update, jax.device_put(_class_counts(q)), weights)
-        both = in_chunks(update, POINTS_PER_UPDATE, class_logits, instance_logits, *q)
+        both = in_chunks(update, _POINTS_PER_UPDATE, class_logits, instance_logits, *q)
         q = Beliefs(both[:, : -settings.candidates], both[:, -settings.candidates :], candidates)
     return q
 

@@ -79,8 +79,5 @@ def refined(
     if mode == "joint":
         return joint.objects(joint.mean_field(scene, outputs, instance, settings))
     crf, probabilities = ReleasedCrf(scene, settings), outputs.point_probabilities(len(scene))
-    return scored_objects(
-        crf.smooth(instance, int(instance.max()) + 1),
-        probabilities,
-        crf.smooth(first.semantic, probabilities.shape[1]),
-    )
+    instance, semantic = crf.smooth_both(instance, first.semantic, probabilities.shape[1])
+    return scored_objects(instance, probabilities, semantic)

@@ -1,55 +1,63 @@
 """The CRF that JSIS3D's authors released: two independent dense fields over hard labels."""
 
-import functools
+from concurrent.futures import ThreadPoolExecutor
 
-import jax
-import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Bool, Float, Int
+from jaxtyping import Int
+from scipy import sparse
 
 from bevis_jax.crf_settings import CrfSettings
-from bevis_jax.geometry.padding import in_chunks
-from bevis_jax.refinement.gaussian import GaussianKernel, Neighbours
-from bevis_jax.scene import NONE, Scene
-
-POINTS_PER_UPDATE = 16_384
+from bevis_jax.geometry.frame import best_in_group
+from bevis_jax.refinement.lattice import Lattice
+from bevis_jax.scene import Scene, masks_of
 
 _ITERATIONS = 5
 _POSITION_SCALE, _COLOUR_SCALE = 0.2, 0.04
 _SMOOTHNESS_WEIGHT, _APPEARANCE_WEIGHT = 3, 10
+_FAINTEST = 0.03  # A label with a smaller share of a point's surroundings is no candidate for it.
 
 
 class ReleasedCrf:
     def __init__(self, scene: Scene, settings: CrfSettings) -> None:
-        self._settings = settings
-        # Finer than for `joint`: with hard labels, the neighbours are all the evidence there is.
-        neighbours = Neighbours(scene.xyz, _POSITION_SCALE, settings.source_spacing / 2)
-        self._smoothness = GaussianKernel(neighbours, with_self=True)
-        self._appearance = GaussianKernel(
-            neighbours, scene.colours() / _COLOUR_SCALE, with_self=True
-        )
+        self._candidates = settings.candidates
+        position = scene.xyz / _POSITION_SCALE
+        self._smoothness = Lattice(position)
+        self._appearance = Lattice(np.hstack([position, scene.colours() / _COLOUR_SCALE]))
+
+    def smooth_both(
+        self, instance: Int[np.ndarray, " n"], semantic: Int[np.ndarray, " n"], classes: int
+    ) -> list[np.ndarray]:
+        """The two fields, side by side."""
+        with ThreadPoolExecutor() as pool:
+            return list(
+                pool.map(self.smooth, (instance, semantic), (int(instance.max()) + 1, classes))
+            )
 
     def smooth(self, label: Int[np.ndarray, " n"], count: int) -> Int[np.ndarray, " n"]:
         """One field, whose labels are in range(count)."""
-        labels = self._smoothness.candidates(label, self._settings.candidates)
+        pairs = self._plausible_pairs(label, count)
+        smoothness, appearance = (x.filter_for(pairs) for x in (self._smoothness, self._appearance))
+        point = pairs.indices.astype(np.intp)
+        candidate = np.repeat(np.arange(count), np.diff(pairs.indptr))
         # The release's unary is flat for two labels, and forgets the input.
-        update = functools.partial(_update, np.float32(max(count, 3)))
-        messages = np.zeros(labels.shape, np.float32)
+        count = max(count, 3)
+        # Against a label that is no candidate. The input label has 0.5, and the others share 0.5.
+        odds = prior = np.where(candidate == label[point], count - 1, 1).astype(np.float32)
         for _ in range(_ITERATIONS):
-            q = in_chunks(update, POINTS_PER_UPDATE, messages, labels != NONE)
-            messages = _SMOOTHNESS_WEIGHT * self._smoothness.sparse_messages(q, labels)
-            messages += _APPEARANCE_WEIGHT * self._appearance.sparse_messages(q, labels)
-        q = in_chunks(update, POINTS_PER_UPDATE, messages, labels != NONE)
-        return labels[np.arange(len(labels)), q.argmax(axis=1)]
+            # Q, less that of a label that is no candidate: a constant moves no softmax.
+            q = (odds - 1) / (np.bincount(point, odds - 1) + count).astype(np.float32).take(point)
+            odds = prior * np.exp(
+                _SMOOTHNESS_WEIGHT * smoothness(q) + _APPEARANCE_WEIGHT * appearance(q)
+            )
+        return candidate[best_in_group(point, odds.astype(float), len(label))]
 
-
-@jax.jit
-def _update(
-    count: Float[Array, ""], messages: Float[Array, "n k"], real: Bool[Array, "n k"]
-) -> Float[Array, "n k"]:
-    """Q of each candidate, less that of a label that is none: a constant moves no softmax.
-
-    The first candidate is the input label. Its unary is 0.5, and the others share 0.5.
-    """
-    odds = jnp.where(real, jnp.exp(messages).at[:, 0].multiply(count - 1), 1)
-    return (odds - 1) / ((odds - 1).sum(axis=1, keepdims=True) + count)
+    def _plausible_pairs(self, label: Int[np.ndarray, " n"], count: int) -> sparse.csc_array:
+        """Points by labels: a point's own, and those with most weight around it."""
+        own = masks_of(label, count).T.tocsr()
+        weights, nearest = self._smoothness.surroundings(own)
+        vertex = np.repeat(np.arange(weights.shape[0]), np.diff(weights.indptr))
+        rank = np.lexsort([-weights.data, vertex]).argsort() - weights.indptr[vertex]
+        heard = weights.data > _FAINTEST * weights.sum(axis=1)[vertex]
+        weights.data = heard & (rank < self._candidates - 1)
+        weights.eliminate_zeros()
+        return (weights[nearest] + own).tocsc()
