@@ -10,8 +10,11 @@ from bevis_jax.geometry.padding import pad
 from bevis_jax.losses.masks import mask_losses
 from bevis_jax.models import sparse_convolution as sparse
 from bevis_jax.models.query_decoder import QueryDecoder, Tokens
+from bevis_jax.models.sparse_pairs import pairs_of
 
 SIDE = 10
+
+listed_pairs = jax.jit(pairs_of, static_argnums=1)
 
 
 @pytest.fixture(autouse=True)
@@ -58,26 +61,30 @@ def dense_convolution(grid, kernel, stride, padding):
     )[0]
 
 
-@pytest.mark.parametrize("kind", ["submanifold", "submanifold in chunks", "down", "up"])
+@pytest.mark.parametrize("kind", ["pairs", "patches", "patches in chunks", "down", "up"])
 @pytest.mark.parametrize("spare", [0, 37])
 def test_convolutions_and_gradients_equal_dense_ones(kind, spare, monkeypatch):
+    way = "cpu" if kind == "pairs" else "default"
+    monkeypatch.setattr(jax.lax, "platform_dependent", lambda **branches: branches[way]())
     if kind.endswith("chunks"):
-        monkeypatch.setattr(sparse, "_CHUNK_ON_CPU", 5000)
-        monkeypatch.setattr(sparse, "_CHUNK_ELSEWHERE", 5000)
+        monkeypatch.setattr(sparse, "_CHUNK", 5000)
     rng = np.random.default_rng(0)
     codes, fine = occupied(0)
     coarse = parents(fine)
     tables = octree.tables(codes, [len(fine) + spare, len(coarse) + spare])
     tables = {name: jnp.asarray(table, jnp.int32) for name, table in tables.items()}
     links = tables["children/0"], tables["place/0"]
+    pairs = listed_pairs(tables["neighbours/0"], 3)
     source, target = {"down": (fine, coarse), "up": (coarse, fine)}.get(kind, (fine, fine))
-    shape = {"down": (8 * 3, 5), "up": (3, 8 * 5)}.get(kind, (27 * 3, 5))
+    # A width of its own, so that no way is answered from another's trace.
+    width = {"patches": 4, "patches in chunks": 6}.get(kind, 5)
+    shape = {"down": (8 * 3, 5), "up": (3, 8 * 5)}.get(kind, (27 * 3, width))
 
     def ours(x, kernel):
         x = jnp.pad(x, [(0, spare), (0, 0)], constant_values=7.0)
         if kind in ("down", "up"):
             return getattr(sparse, kind)(x, kernel, *links)[: len(target)]
-        return sparse.submanifold(x, kernel, tables["neighbours/0"])[: len(target)]
+        return sparse.submanifold(x, kernel, tables["neighbours/0"], pairs)[: len(target)]
 
     def dense(x, kernel):
         grid = dense_grid(x, source, SIDE // 2 if kind == "up" else SIDE)
@@ -87,19 +94,35 @@ def test_convolutions_and_gradients_equal_dense_ones(kind, spare, monkeypatch):
         elif kind == "down":
             result = dense_convolution(grid, kernel.reshape(2, 2, 2, 3, 5), 2, "VALID")
         else:
-            result = dense_convolution(grid, kernel.reshape(3, 3, 3, 3, 5), 1, "SAME")
+            result = dense_convolution(grid, kernel.reshape(3, 3, 3, 3, width), 1, "SAME")
         return result[tuple(target.T)]
 
     x, kernel, cotangent = (
         jnp.asarray(rng.normal(size=s), jnp.float32)
-        for s in ((len(source), 3), shape, (len(target), 5))
+        for s in ((len(source), 3), shape, (len(target), width))
     )
-    (got, our_pullback), (expected, pullback) = (jax.vjp(f, x, kernel) for f in (ours, dense))
-    np.testing.assert_allclose(got, expected, atol=1e-4)
-    for a, b in zip(our_pullback(cotangent), pullback(cotangent), strict=True):
+
+    def both_passes(function):
+        def run(x, kernel):
+            result, pullback = jax.vjp(function, x, kernel)
+            return result, *pullback(cotangent)
+
+        return jax.jit(run)
+
+    for a, b in zip(both_passes(ours)(x, kernel), both_passes(dense)(x, kernel), strict=True):
         np.testing.assert_allclose(a, b, atol=1e-4)
-    gradient = jax.grad(lambda *given: ours(*given).sum(), (0, 1))
-    assert "scatter" not in str(jax.make_jaxpr(gradient)(x, kernel))
+    assert ("scatter" in both_passes(ours).lower(x, kernel).as_text()) == (kind == "pairs")
+
+
+@pytest.mark.parametrize(("count", "side"), [(1, 1), (40, 900), (9000, 7), (700, 12)])
+def test_pairs_list_each_occupied_tap_once(count, side):
+    neighbours = octree.tables(occupied(count, count, side)[0], [704])["neighbours/0"]
+    ends, taps, used = jax.device_get(listed_pairs(neighbours, 16))
+    voxel, other = ends[:used].swapaxes(0, 1)
+    listed = np.stack(np.broadcast_arrays(voxel, taps[:used, :, None], other), -1)
+    row, tap = np.nonzero(neighbours[:, :13] >= 0)
+    assert sorted(listed[voxel < 704].tolist()) == np.c_[row, tap, neighbours[row, tap]].tolist()
+    assert (other[voxel == 704] == 704).all()
 
 
 def test_a_query_depends_neither_on_the_others_nor_on_padding():

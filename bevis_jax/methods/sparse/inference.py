@@ -93,9 +93,15 @@ def _look(
 
 def _bucket(needed: list[int]) -> list[int]:
     """The capacities for 8, 12, 16, 24, 32, ... thousand voxels: the first that suffice."""
-    finest = (size << doublings for doublings in itertools.count() for size in (8192, 12288))
-    choices = (octree.capacities(size, len(needed)) for size in finest)
-    return next(sizes for sizes in choices if np.all(np.less_equal(needed, sizes)))
+
+    def first_for(counts: list[int]) -> list[int]:
+        finest = (size << doublings for doublings in itertools.count() for size in (8192, 12288))
+        choices = (octree.capacities(size, len(counts)) for size in finest)
+        return next(sizes for sizes in choices if np.all(np.less_equal(counts, sizes)))
+
+    sizes, [most] = first_for(needed), first_for(needed[:1])
+    # Points farther apart than the voxels fill the coarse levels, and leave the fine ones empty.
+    return sizes if sizes[0] <= 2 * most else [min(size, most) for size in sizes]
 
 
 @functools.partial(jax.jit, static_argnums=(0, 3))
