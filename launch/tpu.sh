@@ -94,12 +94,12 @@ acquire() {
 
 # Starts the job only once every worker has it, or some would wait for the others in vain.
 launch() {
-    local folder=bevis-jax/$stamp-$attempt
-    tpus tpu-vm scp "$scratch/job.tar.gz" "$name:bevis-jax-$stamp.tar.gz" "--worker=$workers" &&
-        on "$workers" "mkdir -p $folder && tar -xzf bevis-jax-$stamp.tar.gz -C $folder &&
-            bash $folder/tree/launch/job.sh install tpu" &&
-        on "$workers" "rm -f bevis-jax-$stamp.tar.gz && ln -sfn ${folder#*/} $latest &&
-            cd $folder/tree && $platform bash launch/job.sh start"
+    local archive=bevis-jax-$stamp.tar.gz folder=bevis-jax/$stamp-$attempt
+    local unpack="mkdir -p $folder && tar -xzf $archive -C $folder"
+    local adopt="rm -f $archive && ln -sfn ${folder#*/} $latest && cd $folder/tree"
+    tpus tpu-vm scp "$scratch/job.tar.gz" "$name:$archive" "--worker=$workers" &&
+        on "$workers" "$unpack && bash $folder/tree/launch/job.sh install tpu" &&
+        on "$workers" "$adopt && $platform bash launch/job.sh start"
 }
 
 # Whether the TPU is known to have gone.
