@@ -1,5 +1,8 @@
 """Scores predictions that are stored in the ScanNet benchmark's text format."""
 
+import os
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +14,7 @@ from bevis_jax.metrics.overlaps import Overlaps
 from bevis_jax.metrics.scannet_ap import scannet_ap
 
 _NOT_A_SCAN = "semantic_instance_evaluation.txt"  # The benchmark's own script leaves this.
+_THREADS = min(os.cpu_count() or 1, 4)  # More would only wait for the interpreter's lock.
 
 
 def score_folders(truth: Path, predictions: Path) -> dict[str, Any]:
@@ -21,12 +25,24 @@ def score_folders(truth: Path, predictions: Path) -> dict[str, Any]:
     ):
         if missing:
             raise UserError(f"{folder} lacks {some_of(sorted(missing))}. {remedy}")
-    scenes = []
-    for name in progress(sorted(true_names), "scoring", "scan", delay=2):
+
+    def overlaps(name: str) -> Overlaps:
         semantic, instance = benchmark.read_truth(truth / name, CLASSES)
         prediction = benchmark.read_prediction(predictions / name, len(semantic), CLASSES)
-        scenes.append(Overlaps.between(prediction, semantic, instance))
-    return scannet_ap(scenes, CLASSES)
+        return Overlaps.between(prediction, semantic, instance)
+
+    return score_scans(overlaps, sorted(true_names))
+
+
+def score_scans(overlaps: Callable[[Any], Overlaps], scans: Sequence[Any]) -> dict[str, Any]:
+    """ScanNet's AP. The scans are counted in threads, and only their counts are kept."""
+    pool = ThreadPoolExecutor(_THREADS)
+    try:
+        pending = [pool.submit(overlaps, scan) for scan in scans]
+        counted = [future.result() for future in progress(pending, "scoring", "scan", delay=2)]
+    finally:
+        pool.shutdown(cancel_futures=True)
+    return scannet_ap(counted, CLASSES)
 
 
 def _scan_files(folder: Path) -> set[str]:

@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 from sklearn import metrics as oracle
 
+from benchmarks.peers import scannet_ap as plain
 from bevis_jax.config import flatten
 from bevis_jax.formats.scannet import CLASS_OF_NYU40, CLASSES
 from bevis_jax.main import main
@@ -90,6 +91,41 @@ def test_real_predictions_score_as_in_the_benchmarks_script(real_data, through, 
     expected = json.loads((real_data / "oracles/scannet_ap.json").read_text())
     expected = flatten({**expected["mean"], "per_class": expected["per_class"]})
     assert flatten(scores) == pytest.approx(expected, abs=1e-6)
+
+
+def tangled_scan(rng):
+    """Objects around the size limit, and masks that span several, with tied scores."""
+    ids = 1000 * rng.choice([0, 1, 5, 5, 5, 7], 12) + np.arange(12)
+    truth = np.repeat(ids, rng.choice([60, 99, 100, 150, 200], 12))
+    starts, vertex = rng.integers(len(truth), size=(30, 1)), np.arange(len(truth))
+    masks = (starts <= vertex) & (vertex < starts + rng.integers(50, 450, (30, 1)))
+    return truth, masks, rng.choice([1, 5, 5, 5, 7], 30), rng.integers(8, size=30) / 8
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_ap_equals_that_of_a_plain_evaluator(seed):
+    rng = np.random.default_rng(seed)
+    scans = [tangled_scan(rng) for _ in range(3)]
+    scores = scannet_ap([overlaps(*scan) for scan in scans], CLASSES)["per_class"]["chair"]
+    compared = [plain.compare(*scan, [5, 7]) for scan in scans]
+    *strict, lenient = (plain.average_precision(compared, 5, t) for t in plain.THRESHOLDS)
+    assert list(scores.values()) == pytest.approx([np.mean(strict), strict[0], lenient])
+
+
+@pytest.mark.parametrize("ids", [[0, 1, 4], [0, 1, 2**31 - 1]], ids=str)
+def test_overlaps_are_counted_whatever_the_ids(ids):
+    rng = np.random.default_rng(0)
+    semantic, said = rng.integers(-1, 3, (2, 400))
+    instance = rng.choice([-1, *ids], 400)
+    masks = rng.random((4, 400)) < [[0.5], [0], [1], [0]]
+    prediction = dataclasses.replace(segmentation(masks, [0] * 4, [1] * 4), semantic=said)
+    counted = Overlaps.between(prediction, semantic, instance)
+    objects = np.array([(semantic == c) & (instance == i) for c in range(3) for i in ids])
+    assert counted.true_classes.tolist() == [0, 0, 0, 1, 1, 1, 2, 2, 2]
+    found = zip(counted.true_sizes, counted.true_classes_as_predicted, *counted.shared, strict=True)
+    votes = [np.bincount(said[inside & (said >= 0)]).argmax() for inside in objects]
+    expected = zip(objects.sum(axis=1), votes, *(masks @ objects.T.astype(int)), strict=True)
+    assert list(found) == list(expected)
 
 
 def test_semantic_scores_equal_scikit_learn():

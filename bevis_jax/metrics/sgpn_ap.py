@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from jaxtyping import Bool
 
 from bevis_jax.metrics.averages import with_means
 from bevis_jax.metrics.overlaps import Overlaps
@@ -17,26 +18,36 @@ _RECALL_LEVELS = np.arange(0, 1, 0.1)  # As in the script: 0.3 is a hair above 3
 
 
 def sgpn_ap(scenes: Sequence[Overlaps], classes: Classes) -> dict[str, Any]:
-    per_class = {
-        name: {key: _class_ap(scenes, label, t) for key, t in _THRESHOLDS.items()}
-        for label, name in enumerate(classes.names)
-    }
+    none = np.zeros(0, int)
+    labels = np.concatenate([none, *(s.predicted_classes[s.is_large] for s in scenes)])
+    said = np.concatenate([none, *(s.true_classes_as_predicted for s in scenes)])
+    present = np.concatenate([none, *(s.true_classes for s in scenes)])
+    hits = np.hstack([np.zeros((len(_THRESHOLDS), 0), bool), *map(_hits, scenes)])
+    per_class: dict[str, dict[str, float | None]] = {}
+    for label, name in enumerate(classes.names):
+        if required := int((said == label).sum()):
+            values = [_area(row, required) for row in hits[:, labels == label]]
+            per_class[name] = dict(zip(_THRESHOLDS, values, strict=True))
+        else:
+            # A class that exists but is never predicted has failed; it must not leave the mean.
+            per_class[name] = dict.fromkeys(_THRESHOLDS, 0.0 if label in present else None)
     return with_means(per_class, *_THRESHOLDS)
 
 
-def _class_ap(scenes: Sequence[Overlaps], label: int, threshold: float) -> float | None:
-    hits, required = [], 0
-    for scene in scenes:
-        true = scene.true_classes_as_predicted == label
-        required += int(true.sum())
-        claimed = set()
-        for iou in scene.iou[np.ix_(scene.is_large & (scene.predicted_classes == label), true)]:
-            hits.append(iou.max(initial=0) >= threshold and iou.argmax() not in claimed)
-            if hits[-1]:
-                claimed.add(iou.argmax())
-    if not required:
-        # A class that exists but is never predicted has failed; it must not leave the mean.
-        return 0.0 if any(label in scene.true_classes for scene in scenes) else None
+def _hits(scene: Overlaps) -> Bool[np.ndarray, "thresholds large"]:
+    """A prediction hits if it is the first to claim the object of its class that it fits best."""
+    alike = scene.predicted_classes[:, None] == scene.true_classes_as_predicted
+    iou = (scene.iou * alike)[scene.is_large]
+    hits = np.zeros((len(_THRESHOLDS), len(iou)), bool)
+    if iou.size:
+        best, chosen = iou.max(axis=1), iou.argmax(axis=1)
+        for row, threshold in zip(hits, _THRESHOLDS.values(), strict=True):
+            claiming = np.flatnonzero(best >= threshold)
+            row[claiming[np.unique(chosen[claiming], return_index=True)[1]]] = True
+    return hits
+
+
+def _area(hits: Bool[np.ndarray, " predicted"], required: int) -> float:
     found = np.cumsum(hits)
     precision, recall = found / np.arange(1, len(hits) + 1), found / required
     return float(np.mean([precision[recall >= level].max(initial=0) for level in _RECALL_LEVELS]))
