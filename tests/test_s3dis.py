@@ -59,6 +59,22 @@ def test_a_damaged_row_is_dropped_with_its_file_and_line(row, tmp_path, capsys):
     assert "Area_5/office_1/Annotations/ceiling_1.txt, line 152:" in capsys.readouterr().err
 
 
+@pytest.mark.parametrize("colour", ["0x10", "-1", "255.5", "inf", '"7"', ""], ids=repr)
+def test_a_bad_colour_among_plain_rows_is_dropped(colour, tmp_path, capsys):
+    (tmp_path / "wall_1.txt").write_text(f"{GOOD * 2}4 5 6 7 8 {colour}\n")
+    assert s3dis.read_room(tmp_path)[0].xyz.tolist() == [[1, 2, 3]] * 2
+    assert "wall_1.txt, line 3:" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("form", ["%.3f %.3f %.3f %d %d %d", "%.18e", "%f"])
+def test_plain_rows_are_read_as_numpy_reads_them(form, tmp_path):
+    rows = np.random.default_rng(0).uniform([-1e6, -9, 0, 0, 0, 0], 255, (500, 6))
+    np.savetxt(tmp_path / "wall_1.txt", rows, form)
+    scene, expected = s3dis.read_room(tmp_path)[0], np.loadtxt(tmp_path / "wall_1.txt")
+    assert np.array_equal(scene.xyz, expected[:, :3])
+    assert np.array_equal(scene.rgb, np.rint(expected[:, 3:]))
+
+
 def test_odd_annotation_files(tmp_path):
     files = {
         "beam_1.txt": "",

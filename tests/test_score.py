@@ -69,6 +69,8 @@ def test_predictions_given_as_truth(folders, refusal):
         ("predictions/scan.txt", "masks/gone.txt 5 1", "gone.txt is missing"),
         ("predictions/scan.txt", "../truth/scan.txt 5 1", "outside"),
         ("predictions/masks/scan_0.txt", "1\n" * 599, "599 lines"),
+        ("predictions/masks/scan_0.txt", "1\r\n" * 400, "400 lines"),
+        ("predictions/masks/scan_0.txt", "0\n" * 599 + "?\n", "scan_0.txt is damaged"),
         ("predictions/masks/scan_0.txt", "0.3\n" * 600, "whole number"),
     ],
     ids=lambda value: value[:24],

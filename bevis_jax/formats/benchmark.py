@@ -13,9 +13,11 @@ from scipy import sparse
 
 from bevis_jax import files
 from bevis_jax.errors import UserError, reading
+from bevis_jax.formats.plain_text import plain_columns
 from bevis_jax.scene import NONE, Classes, Scene, Segmentation, true_objects
 
 _PER_CLASS = 1000  # A true id is 1000 * class id + object number.
+_OUTSIDE, _INSIDE = np.frombuffer(b"0\n1\n", np.uint16)  # The two lines of a mask.
 
 
 def read_truth(path: Path, classes: Classes) -> tuple[Int[np.ndarray, " n"], Int[np.ndarray, " n"]]:
@@ -75,10 +77,24 @@ def _entry(line: str, number: int, folder: Path) -> tuple[Path, int, float]:
 
 def _read_mask(path: Path, vertices: int) -> Int[np.ndarray, " members"]:
     with reading(path):
-        mask = _integers(path.read_bytes())
+        content = path.read_bytes()
+        if (members := _plain_members(content, vertices)) is not None:
+            return members
+        mask = _integers(content)
         if len(mask) != vertices:
             raise UserError(f"it has {len(mask)} lines, but the ground truth has {vertices}.")
         return np.flatnonzero(mask)
+
+
+def _plain_members(content: bytes, vertices: int) -> Int[np.ndarray, " members"] | None:
+    """A submission is thousands of files whose lines are 0 or 1, which need no parser."""
+    if len(content) == 3 * vertices:
+        content = content.replace(b"\r\n", b"\n")
+    if len(content) != 2 * vertices:
+        return None
+    lines = np.frombuffer(content, np.uint16)
+    members = np.flatnonzero(lines != _OUTSIDE)
+    return members if (lines[members] == _INSIDE).all() else None
 
 
 def _is_prediction_list(content: bytes) -> bool:
@@ -89,11 +105,8 @@ def _is_prediction_list(content: bytes) -> bool:
 def _integers(content: bytes) -> Int[np.ndarray, " lines"]:
     if not content or content.isspace():
         raise UserError("it is empty.")
-    # Masks are thousands of files of one digit a line, which need no parser.
-    characters = np.frombuffer(content, np.uint8)
-    digits = characters[::2] - np.uint8(ord("0"))
-    if (digits < 10).all() and (characters[1::2] == ord("\n")).all():
-        return digits.astype(np.int64)
+    if columns := plain_columns(content, "int64"):
+        return columns[0]
     values = np.loadtxt(io.StringIO(content.decode("utf-8-sig"), newline=None), ndmin=2)
     if values.shape[1] != 1 or not (np.isfinite(values) & (values == values.round())).all():
         raise UserError("each line must hold one whole number.")
@@ -101,10 +114,10 @@ def _integers(content: bytes) -> Int[np.ndarray, " lines"]:
 
 
 def _class_indices(ids: Int[np.ndarray, " n"], classes: Classes) -> Int[np.ndarray, " n"]:
-    indices = np.full(len(ids), NONE)
-    for index, benchmark_id in enumerate(classes.benchmark_ids):
-        indices[ids == benchmark_id] = index
-    return indices
+    # Ids are positive, so both ends of the table stand for those outside it.
+    index_of = np.full(max(classes.benchmark_ids) + 2, NONE)
+    index_of[list(classes.benchmark_ids)] = range(len(classes.benchmark_ids))
+    return index_of.take(ids, mode="clip")
 
 
 @contextlib.contextmanager

@@ -1,13 +1,16 @@
 """An S3DIS room: a folder with one text file of x y z r g b rows for each instance."""
 
+import os
 import re
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
-from jaxtyping import Float
+from jaxtyping import Float, Real, UInt8
 
 from bevis_jax.console import say
 from bevis_jax.errors import UserError, reading, some_of
+from bevis_jax.formats.plain_text import plain_columns
 from bevis_jax.scene import Classes, Scene
 
 _NAMES = (
@@ -17,6 +20,9 @@ _NAMES = (
 CLASSES = Classes(names=_NAMES, objects=_NAMES[3:])
 
 _COPY_SUFFIX = re.compile(r"( ?\(\d+\)|( -)? copy( \d+)?)+$", re.IGNORECASE)
+_THREADS = min(os.cpu_count() or 1, 8)
+
+_Points = tuple[Float[np.ndarray, "rows 3"], UInt8[np.ndarray, "rows 3"]]
 
 
 def annotation_files(folder: Path) -> list[Path]:
@@ -30,17 +36,41 @@ def annotation_files(folder: Path) -> list[Path]:
 
 def read_room(folder: Path) -> tuple[Scene, tuple[str, ...]]:
     """The room, and the labels that its classes index: each file's name up to the underscore."""
-    instances = {path: rows for path in annotation_files(folder) if len(rows := read_rows(path))}
+    paths = annotation_files(folder)
+    with ThreadPoolExecutor(_THREADS) as pool:
+        plain = zip(paths, pool.map(_read_plain, paths), strict=True)
+        read = {path: points or _read_closely(path) for path, points in plain}
+    instances = {path: (xyz, rgb) for path, (xyz, rgb) in read.items() if len(xyz)}
     if not instances:
         raise UserError(f"{folder} holds no points.")
     names = [path.stem.partition("_")[0].lower() for path in instances]
     labels, label = np.unique(names, return_inverse=True)
-    instance = np.repeat(np.arange(len(instances)), [len(rows) for rows in instances.values()])
-    rows = np.vstack(list(instances.values()))
-    rgb = np.rint(rows[:, 3:]).astype(np.uint8)
-    return Scene(rows[:, :3], rgb, semantic=label[instance], instance=instance), tuple(
-        labels.tolist()
+    sizes = [len(xyz) for xyz, _ in instances.values()]
+    semantic, instance = (
+        ids.astype(np.int32).repeat(sizes) for ids in (label, np.arange(len(sizes)))
     )
+    xyz, rgb = map(np.vstack, zip(*instances.values(), strict=True))
+    return Scene(xyz, rgb, semantic=semantic, instance=instance), tuple(labels.tolist())
+
+
+def _read_plain(path: Path) -> _Points | None:
+    """None if any row needs a closer look."""
+    with reading(path):
+        content = path.read_bytes()
+    for colour in ("uint8", "float64"):  # Some files write 103.000000.
+        if columns := plain_columns(content, *["float64"] * 3, *[colour] * 3):
+            xyz, rgb = np.stack(columns[:3], axis=1), np.stack(columns[3:], axis=1)
+            return (xyz, _in_bytes(rgb)) if rgb.min() >= 0 and rgb.max() <= 255 else None
+    return None
+
+
+def _read_closely(path: Path) -> _Points:
+    rows = read_rows(path)
+    return rows[:, :3], _in_bytes(rows[:, 3:])
+
+
+def _in_bytes(rgb: Real[np.ndarray, "rows 3"]) -> UInt8[np.ndarray, "rows 3"]:
+    return rgb if rgb.dtype == np.uint8 else np.rint(rgb).astype(np.uint8)
 
 
 def read_rows(path: Path) -> Float[np.ndarray, "rows 6"]:
