@@ -68,6 +68,8 @@ def test_predictions_given_as_truth(folders, refusal):
         ("predictions/scan.txt", "masks/scan_0.txt 5 0,9", "line 1"),
         ("predictions/scan.txt", "masks/gone.txt 5 1", "gone.txt is missing"),
         ("predictions/scan.txt", "../truth/scan.txt 5 1", "outside"),
+        ("predictions/scan.txt", "/masks/scan_0.txt 5 1", "outside"),
+        ("predictions/scan.txt", "\\masks\\scan_0.txt 5 1", "outside"),
         ("predictions/masks/scan_0.txt", "1\n" * 599, "599 lines"),
         ("predictions/masks/scan_0.txt", "1\r\n" * 400, "400 lines"),
         ("predictions/masks/scan_0.txt", "0\n" * 599 + "?\n", "scan_0.txt is damaged"),

@@ -42,10 +42,10 @@ def read_prediction(path: Path, vertices: int, classes: Classes) -> Segmentation
     """The masks that a scan's list names. The format has no class for each vertex."""
     with reading(path):
         lines = path.read_text(encoding="utf-8-sig").splitlines()
-        entries = [_entry(line, n, path.parent) for n, line in enumerate(lines, 1) if line.strip()]
+        entries = [_entry(line, n) for n, line in enumerate(lines, 1) if line.strip()]
     # The benchmark keeps the last entry for a mask that is listed twice.
     listed = {mask: (label, score) for mask, label, score in entries}
-    members = [_read_mask(mask, vertices) for mask in listed]
+    members = [_read_mask(path.parent / mask, vertices) for mask in listed]
     starts = np.cumsum([0, *map(len, members)])
     indices = np.concatenate([np.zeros(0, int), *members])
     labels, scores = np.array(list(listed.values()), float).reshape(-1, 2).T
@@ -59,16 +59,16 @@ def read_prediction(path: Path, vertices: int, classes: Classes) -> Segmentation
     )
 
 
-def _entry(line: str, number: int, folder: Path) -> tuple[Path, int, float]:
+def _entry(line: str, number: int) -> tuple[Path, int, float]:
     try:
         name, label, score = line.split()
-        entry = folder / name.replace("\\", "/"), int(float(label)), float(score)
+        entry = Path(name.replace("\\", "/")), int(float(label)), float(score)
     except ValueError:
         raise UserError(
             f"line {number} is {line[:60]!r}, not 'mask-file class-id confidence'. "
             "Ground truth and semantic predictions do not go in --predictions."
         ) from None
-    if Path(name).is_absolute() or ".." in entry[0].relative_to(folder).parts:
+    if entry[0].anchor or ".." in entry[0].parts:
         raise UserError(f"line {number} names a mask outside the predictions' folder.")
     if not math.isfinite(entry[2]):
         raise UserError(f"line {number} has the confidence {score}.")
