@@ -11,7 +11,7 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.mean_shift import peak_gigabytes
+from benchmarks.harness.worker import peak_bytes
 from bevis_jax import Scene, refine
 from bevis_jax.config import with_fields
 from bevis_jax.prediction import Segmenter
@@ -53,7 +53,7 @@ def measure(points, folder):
         start = time.perf_counter()
         result = segmenter(scene).segmentation if folder else refine(scene, *outputs)
     seconds, found = time.perf_counter() - start, len(result.classes)
-    print(f"{points:,} points: {seconds:.1f} s, {found} instances, peak {peak_gigabytes():.2f} GB")
+    print(f"{points:,} points: {seconds:.1f} s, {found} instances, peak {peak_bytes() / 1e9:.2f} GB")
 
 
 if __name__ == "__main__":

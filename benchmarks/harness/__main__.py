@@ -53,7 +53,6 @@ def chosen_rows(package, only):
 
 def _environment(cache, is_kept):
     return {
-        "JAX_DEFAULT_MATMUL_PRECISION": "float32",
         "JAX_ENABLE_COMPILATION_CACHE": str(is_kept),
         "JAX_COMPILATION_CACHE_DIR": str(cache / "xla"),
         "TORCHINDUCTOR_CACHE_DIR": str(cache / "inductor"),

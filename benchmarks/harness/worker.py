@@ -35,9 +35,11 @@ def _keep_to_float32():
     if torch := sys.modules.get("torch"):
         torch.backends.cudnn.allow_tf32 = False
         torch.backends.cudnn.benchmark = True
+    if (jax := sys.modules.get("jax")) and jax.default_backend() != "cpu":
+        jax.config.update("jax_default_matmul_precision", "float32")
 
 
-def _peak_bytes():
+def peak_bytes():
     if sys.platform == "darwin":
         return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
     # Linux's ru_maxrss starts from the parent's peak.
@@ -56,7 +58,7 @@ def _accelerator():
 
 
 def _usage():
-    peak = _peak_bytes()
+    peak = peak_bytes()
     device, device_peak = _accelerator()
     used = [name for module, name in _LIBRARIES.items() if module in sys.modules]
     versions = {name: importlib.metadata.version(name) for name in used}
@@ -79,13 +81,13 @@ def main(module_name, name, inputs_file):
     replies = os.fdopen(os.dup(1), "w", buffering=1)
     os.dup2(2, 1)  # What libraries print must not mix with the replies.
     module = importlib.import_module(module_name)
-    _keep_to_float32()
     with np.load(inputs_file) as stored:
         inputs = dict(stored)
     if name.isdigit():
         variants = {"ours": module.ROWS[int(name)].ours(inputs)}
     else:
         variants = getattr(module, name)(inputs)
+    _keep_to_float32()
     print(json.dumps(list(variants)), file=replies)
     for request in map(json.loads, sys.stdin):
         reply = _timed(variants[request["variant"]], request["save_to"]) if request else _usage()
