@@ -10,7 +10,8 @@ from bevis_jax import Scene, refine
 from bevis_jax.crf_settings import CrfSettings
 from bevis_jax.errors import UserError
 from bevis_jax.refinement import joint
-from bevis_jax.refinement.gaussian import GaussianKernel, Neighbours
+from bevis_jax.refinement.gaussian import GaussianKernel
+from bevis_jax.refinement.neighbours import Neighbours
 from bevis_jax.refinement.released import ReleasedCrf
 from bevis_jax.scene import Outputs
 from tests import samples
@@ -55,7 +56,7 @@ def test_messages_equal_the_sum_over_all_pairs(with_self):
     table = np.zeros((3000, 40))
     np.put_along_axis(table, labels, values, axis=1)
     expected = np.take_along_axis(exact @ table, labels, axis=1) * (labels >= 0)
-    np.testing.assert_allclose(kernel.sparse_messages(values, labels), expected, atol=2e-3)
+    np.testing.assert_allclose(kernel.messages_for(labels)(values), expected, atol=2e-3)
 
 
 def test_shared_sources_stay_close_to_the_exact_sum():
@@ -155,7 +156,7 @@ def test_released_agrees_with_the_authors_program(real_data, field, labels):
         crf.smooth(oracle[f"{field}_in"].astype(int), labels) == oracle[f"{field}_out"]
     ).mean()
     print("agreement", field, agreement)
-    assert agreement >= 0.97
+    assert agreement >= 0.999
 
 
 @pytest.mark.parametrize("mode", ["released", "joint"])

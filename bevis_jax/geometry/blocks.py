@@ -1,7 +1,7 @@
 """Runs of points that lie together, so that whole runs out of reach can be skipped."""
 
 import numpy as np
-from jaxtyping import Float, Int
+from jaxtyping import Bool, Float, Int
 
 from bevis_jax.geometry.padding import bucket, pad
 
@@ -33,7 +33,10 @@ def boxes(rows: Float[np.ndarray, "n d"], size: int) -> Float[np.ndarray, "block
 
 
 def within(
-    reach: float, box: Float[np.ndarray, "2 d"], others: Float[np.ndarray, "blocks 2 d"]
-) -> Int[np.ndarray, " near"]:
-    gap = np.maximum(np.maximum(others[:, 0] - box[1], box[0] - others[:, 1]), 0)
-    return np.flatnonzero(np.square(gap).sum(axis=1) <= 1.001 * reach**2)
+    reach: float, some: Float[np.ndarray, "a 2 d"], others: Float[np.ndarray, "b 2 d"]
+) -> Bool[np.ndarray, "a b"]:
+    """Which pairs of boxes may hold points within reach of each other."""
+    (low, high), (other_low, other_high) = (x.transpose(1, 2, 0).copy() for x in (some, others))
+    gap = np.maximum(other_low[:, None] - high[..., None], low[..., None] - other_high[:, None])
+    np.maximum(gap, 0, out=gap)
+    return np.einsum("dab,dab->ab", gap, gap) <= 1.001 * reach**2

@@ -1,5 +1,6 @@
 """Flat-kernel mean shift, with the rules of scikit-learn's `MeanShift`."""
 
+import functools
 import math
 
 import numpy as np
@@ -8,6 +9,7 @@ from numpy.typing import ArrayLike
 from scipy import spatial
 
 from bevis_jax.errors import UserError
+from bevis_jax.geometry.block_sums import side_by_side
 from bevis_jax.geometry.blocks import spatial_order
 from bevis_jax.grouping.neighbourhoods import QUERIES, Neighbourhoods
 
@@ -64,10 +66,13 @@ def mean_shift_by_frame(
     The rows of a frame must follow one another. Every point is a seed.
     """
     frames = np.split(embeddings, np.flatnonzero(np.diff(frame)) + 1)
-    per_batch = max(1, _ROWS_PER_BATCH // max(map(len, frames)))
+    batches: list[list[np.ndarray]] = []
+    for rows in frames:
+        if not batches or len(rows) + sum(map(len, batches[-1])) > _ROWS_PER_BATCH:
+            batches.append([])
+        batches[-1].append(rows)
     labels, used = [], 0
-    for start in range(0, len(frames), per_batch):
-        modes, found = _cluster(frames[start : start + per_batch], bandwidth, len(embeddings))
+    for modes, found in side_by_side(lambda x: _cluster(x, bandwidth, len(embeddings)), batches):
         labels.append(found + used)
         used += len(modes)
     return np.concatenate(labels)
@@ -87,7 +92,7 @@ def _cluster(
     ]
     first_labels = np.cumsum([0, *map(len, modes[:-1])])
     labels = [
-        first + spatial.KDTree(centres).query(x[:, 1:])[1]
+        first + spatial.KDTree(centres).query(x[:, 1:], workers=-1 if len(frames) == 1 else 1)[1]
         for x, centres, first in zip(rows, modes, first_labels, strict=True)
     ]
     return np.concatenate(modes) + middle, np.concatenate(labels).astype(np.int32)
@@ -101,8 +106,13 @@ def _seeds(
         return points
     chosen = np.zeros(len(points), bool)
     chosen[np.linspace(0, len(points) - 1, limit).astype(int)] = True
-    _, seeds_in_reach = Neighbourhoods(points[chosen], bandwidth).sums(points)
-    return points[chosen | (seeds_in_reach == 0)]
+    sample = points[chosen]
+    # Most points are within reach of the seed before them in the order.
+    doubtful = np.flatnonzero(_lengths(points - sample[chosen.cumsum() - 1]) > bandwidth)
+    if len(doubtful):
+        _, seeds_in_reach = Neighbourhoods(sample, bandwidth).sums(points[doubtful])
+        chosen[doubtful[seeds_in_reach == 0]] = True
+    return points[chosen]
 
 
 def _climb(
@@ -111,15 +121,17 @@ def _climb(
     """Where the seeds come to rest, and the size of the last neighbourhood of each."""
     neighbourhoods = Neighbourhoods(points, bandwidth)
     ends, strengths = [], []
-    visited: set[bytes] = set()
+    visited: set[int] = set()
     for move in range(1, _MOST_MOVES + 1):
         seeds = _first_visits(seeds, visited)
         if not len(seeds):
             break
+        if len(points) > _ROWS_PER_BATCH:  # One large frame, where a close order repays its cost.
+            seeds = seeds[spatial_order(seeds, QUERIES)]
         sums, counts = neighbourhoods.sums(seeds)
-        means = seeds.copy()
-        np.divide(sums, counts[:, None], out=means[:, 1:], where=counts[:, None] > 0)
-        arrived = np.linalg.norm(means - seeds, axis=1) <= _TOLERANCE * bandwidth
+        means = np.hstack([seeds[:, :1], sums / np.maximum(counts, 1)[:, None]])
+        means[counts == 0] = seeds[counts == 0]
+        arrived = _lengths(means - seeds) <= _TOLERANCE * bandwidth
         if move == _MOST_MOVES:
             arrived[:] = True
         ends.append(means[arrived])
@@ -129,13 +141,22 @@ def _climb(
 
 
 def _first_visits(
-    seeds: Float[np.ndarray, "seeds d"], visited: set[bytes]
+    seeds: Float[np.ndarray, "seeds d"], visited: set[int]
 ) -> Float[np.ndarray, "new d"]:
     """Drops seeds that stand where one has stood, since they would only follow it."""
-    keys = seeds.view(f"V{seeds.shape[1] * seeds.itemsize}").ravel().tolist()
+    keys = np.einsum("nd,d->n", seeds.view(np.uint32), _hash_factors(seeds.shape[1])).tolist()
     new = {key: row for row, key in enumerate(keys) if key not in visited}
     visited.update(new)
     return seeds[list(new.values())]
+
+
+@functools.cache
+def _hash_factors(columns: int) -> np.ndarray:
+    return np.random.default_rng(0).integers(2**64, size=columns, dtype=np.uint64)
+
+
+def _lengths(rows: Float[np.ndarray, "n d"]) -> Float[np.ndarray, " n"]:
+    return np.sqrt(np.einsum("nd,nd->n", rows, rows))
 
 
 def _suppress(

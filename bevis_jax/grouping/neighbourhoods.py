@@ -4,18 +4,30 @@ A row is a frame number followed by coordinates. Points of different frames are 
 """
 
 import functools
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 
+from bevis_jax.geometry.block_sums import Schedule, add_up, blocks_per_call, schedule, side_by_side
 from bevis_jax.geometry.blocks import blocks, boxes, within
+from bevis_jax.geometry.padding import bucket, pad
+from bevis_jax.scene import NONE
 
-QUERIES = 128
-_TILE = 1024
+QUERIES = 64
+_TILE = 256
+_FEWEST_TILES = 128
 # In radii. Farther from the origin, float32 loses |q|^2 - 2 q.p + |p|^2 to cancellation.
 _SAFE_REACH = 30
+
+
+class _Tiles(NamedTuple):
+    frames: Float[Array, "tiles n 1"]
+    coordinates: Float[Array, "tiles n d"]
+    half_norms: Float[Array, "tiles n 1"]
+    summands: Float[Array, "tiles d1 n"]  # Ones in place of the frame count the neighbours.
 
 
 class Neighbourhoods:
@@ -23,25 +35,26 @@ class Neighbourhoods:
 
     def __init__(self, points: Float[np.ndarray, "n d1"], radius: float) -> None:
         self._radius = radius
-        self._far = bool(np.linalg.norm(points[:, 1:], axis=1).max() > _SAFE_REACH * radius)
+        squared = np.einsum("nd,nd->n", points[:, 1:], points[:, 1:])
+        self._far = bool(squared.max() > (_SAFE_REACH * radius) ** 2)
         self._boxes = self._boxes_of(points, _TILE)
-        self._tiles = [jax.device_put(tile) for tile in blocks(points, _TILE, fill=-1)]
+        tiles = blocks(points, _TILE, NONE)
+        self._tiles = _arranged(pad(tiles, [bucket(len(tiles), _FEWEST_TILES)]))
 
     def sums(
         self, queries: Float[np.ndarray, "q d1"]
     ) -> tuple[Float[np.ndarray, "q d"], Float[np.ndarray, " q"]]:
         """The sum and the number of the points within the radius of each query."""
-        nothing = jax.device_put(np.zeros((QUERIES, queries.shape[1]), np.float32))
-        radius, totals = np.float32(self._radius), []
-        for block, box in zip(
-            blocks(queries, QUERIES), self._boxes_of(queries, QUERIES), strict=True
-        ):
-            total = nothing
-            for tile in within(self._radius, box, self._boxes):
-                total = _add_tile(total, block, self._tiles[tile], radius, self._far)
-            totals.append(total)
-        stacked = np.concatenate(totals)[: len(queries)]
-        return stacked[:, 1:], stacked[:, 0]
+        size = QUERIES * min(blocks_per_call(), len(queries) // (2 * QUERIES) + 1)
+        parts = np.split(queries, range(size, len(queries), size))
+        totals = np.concatenate(side_by_side(self._totals, parts))
+        return totals[:, 1:], totals[:, 0]
+
+    def _totals(self, queries: Float[np.ndarray, "q d1"]) -> Float[np.ndarray, "q d1"]:
+        pairs = np.argwhere(within(self._radius, self._boxes_of(queries, QUERIES), self._boxes))
+        padded = pad(queries, [blocks_per_call() * QUERIES])
+        totals = _sums(padded, self._tiles, schedule(pairs), np.float32(self._radius), self._far)
+        return np.asarray(totals)[: len(queries)]
 
     def _boxes_of(self, rows: Float[np.ndarray, "n d1"], size: int) -> np.ndarray:
         corners = boxes(rows, size)
@@ -49,20 +62,32 @@ class Neighbourhoods:
         return corners
 
 
+@jax.jit
+def _arranged(rows: Float[Array, "tiles n d1"]) -> _Tiles:
+    half_norms = jnp.square(rows[..., 1:]).sum(axis=2, keepdims=True) / 2
+    return _Tiles(rows[..., :1], rows[..., 1:], half_norms, rows.at[..., 0].set(1).swapaxes(1, 2))
+
+
 @functools.partial(jax.jit, static_argnames="far")
-def _add_tile(
-    total: Float[Array, "q d1"],
+def _sums(
     queries: Float[Array, "q d1"],
-    tile: Float[Array, "n d1"],
+    tiles: _Tiles,
+    plan: Schedule,
     radius: Float[Array, ""],
     far: bool,
 ) -> Float[Array, "q d1"]:
-    q, p = queries[:, 1:], tile[:, 1:]
-    if far:
-        squared = jnp.square(q[:, None] - p[None]).sum(axis=-1)
-    else:
-        products = jnp.matmul(q, p.T, precision="highest")
-        squared = jnp.square(q).sum(1)[:, None] + jnp.square(p).sum(1)[None] - 2 * products
-    near = (squared <= radius * radius) & (queries[:, :1] == tile[:, 0][None])
-    # Ones in place of the frame count the neighbours.
-    return total + jnp.matmul(near.astype(p.dtype), tile.at[:, 0].set(1), precision="highest")
+    """Adds up what each (block, tile) pair gives. Queries lie along the last, vectorised axis."""
+    columns = queries.reshape(-1, QUERIES, queries.shape[1]).swapaxes(1, 2)
+    frames, coordinates = columns[:, :1], columns[:, 1:]
+    least = (jnp.square(coordinates).sum(axis=1, keepdims=True) - radius**2) / 2
+
+    def term(block: Array, tile: Array) -> Array:
+        q, p = coordinates[block], _Tiles(*(x[tile[:, 0]] for x in tiles))
+        if far:
+            near = jnp.square(p.coordinates[..., None] - q[:, None]).sum(axis=2) <= radius**2
+        else:
+            near = jnp.matmul(p.coordinates, q, precision="highest") >= p.half_norms + least[block]
+        near &= p.frames == frames[block]
+        return jnp.matmul(p.summands, near.astype(q.dtype), precision="highest")
+
+    return add_up(term, plan, jnp.zeros_like(columns)).swapaxes(1, 2).reshape(queries.shape)

@@ -1,53 +1,19 @@
-"""Message passing: Gaussian-weighted sums over all other points, in linear time and memory.
+"""The joint CRF's messages: Gaussian-weighted sums over points, in linear time and memory."""
 
-Every kernel has a spatial factor, so a block of points needs only the sources within a few scales
-of it. Points that share a small voxel are stood for by one source, which bounds the density.
-"""
-
-from collections.abc import Iterator
+from collections.abc import Callable
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, Int
 
-from bevis_jax.geometry.blocks import blocks, boxes, spatial_order, within
-from bevis_jax.geometry.frame import voxel_members
-from bevis_jax.geometry.padding import bucket, pad
+from bevis_jax.geometry.block_sums import Schedule, add_up, blocks_per_call, schedule, side_by_side
+from bevis_jax.geometry.padding import pad
+from bevis_jax.refinement.neighbours import TARGETS, Neighbours
 from bevis_jax.scene import NONE
 
-_REACH = 3.5  # In spatial scales. On a surface, 0.2% of a Gaussian lies farther out.
-_TARGETS = 256
-_TILE = 32  # Sources are found in tiles of this many,
-_SOURCES = 1024  # and go to the device in chunks of this many.
-_FEWEST_COLUMNS = 16
+_COLUMNS = 32  # Labels in a block's table. A block that needs more gets several tables.
 _FAINTEST = 1e-3  # A label with less weight around a point is no candidate for it.
-
-
-class Neighbours:
-    """Which sources each block of points hears from."""
-
-    def __init__(self, xyz: Float[np.ndarray, "n 3"], scale: float, spacing: float) -> None:
-        xyz = xyz - xyz.min(axis=0)
-        self.positions = (xyz / scale).astype(np.float32)
-        sources, member = voxel_members(xyz, spacing) if spacing else (np.arange(len(xyz)),) * 2
-        # How many points each one speaks for.
-        self.mass = np.zeros(len(xyz), np.float32)
-        self.mass[sources] = np.bincount(member)
-
-        sources = sources[spatial_order(self.positions[sources], _TILE)]
-        self._tiles = blocks(sources, _TILE, NONE)
-        tile_boxes = boxes(self.positions[sources], _TILE)
-        self._targets = spatial_order(self.positions, _TARGETS)
-        self._near = [
-            within(_REACH, box, tile_boxes)
-            for box in boxes(self.positions[self._targets], _TARGETS)
-        ]
-
-    def __iter__(self) -> Iterator[tuple[Int[np.ndarray, " targets"], Int[np.ndarray, " sources"]]]:
-        for block, tiles in enumerate(self._near):
-            sources = self._tiles[tiles].ravel()
-            yield self._targets[block * _TARGETS : (block + 1) * _TARGETS], sources[sources != NONE]
 
 
 class GaussianKernel:
@@ -61,6 +27,7 @@ class GaussianKernel:
     def __init__(self, neighbours: Neighbours, *features: np.ndarray, with_self: bool) -> None:
         self._neighbours = neighbours
         self._features = np.hstack([neighbours.positions, *features], dtype=np.float32)
+        self._source_features = neighbours.tiles(self._features)
         # In the sums over sources, a point hears itself `mass` times.
         mass = neighbours.mass[:, None]
         row_sums = self._dense_sums(mass) + 1 - np.minimum(mass, 1)
@@ -71,71 +38,107 @@ class GaussianKernel:
     def messages(self, values: Float[np.ndarray, "n labels"]) -> Float[np.ndarray, "n labels"]:
         return self._gain * self._dense_sums(self._sent * values) + self._self_correction * values
 
-    def sparse_messages(
-        self, values: Float[np.ndarray, "n k"], labels: Int[np.ndarray, "n k"]
-    ) -> Float[np.ndarray, "n k"]:
-        """The same, where each point has values, and wants messages, for a few labels only."""
-        sums = np.empty_like(values)
-        for targets, present, table in self._label_sums(self._sent * values, labels, labels):
-            columns = np.searchsorted(present, labels[targets])
-            sums[targets] = np.take_along_axis(table, columns, axis=1)
-        return np.where(labels == NONE, 0, self._gain * sums + self._self_correction * values)
+    def messages_for(self, labels: Int[np.ndarray, "n k"]) -> Callable[[np.ndarray], np.ndarray]:
+        """`messages`, where each point has values, and wants messages, for a few labels only."""
+        neighbours, size = self._neighbours, int(labels.max()) + 1
+        keys = neighbours.block[:, None] * size + labels.clip(0)
+        wanted, entry = np.unique(keys, return_inverse=True)
+        blocks, columns, row = _tables(*np.divmod(wanted, size))
+        cells = row[entry.reshape(labels.shape)] * TARGETS + neighbours.place[:, None]
+        source_labels = neighbours.tiles(labels)
+
+        def messages(values: Float[np.ndarray, "n k"]) -> Float[np.ndarray, "n k"]:
+            sums = self._sums(blocks, self._sent * values, source_labels, columns).take(cells)
+            return np.where(labels == NONE, 0, self._gain * sums + self._self_correction * values)
+
+        return messages
 
     def candidates(self, label: Int[np.ndarray, " n"], count: int) -> Int[np.ndarray, "n count"]:
         """Each point's own label, then those with most weight around it; none if they run out."""
+        neighbours = self._neighbours
+        around = neighbours.labels_around(label).sorted_indices()
+        blocks, columns, row = _tables(around.tocoo().row, around.indices)
+        sums = self._sums(blocks, self._sent, neighbours.tiles(label[:, None]), columns)
         chosen = np.full((len(label), count), NONE, np.int32)
-        for targets, present, table in self._label_sums(self._sent, label[:, None], None):
-            table = np.where(present == label[targets, None], np.inf, table[:, : len(present)])
-            best = np.argsort(-table, axis=1, kind="stable")[:, :count]
+        chosen[:, 0] = label
+        for block, padded in enumerate(neighbours.targets):
+            points, entries = padded[padded != NONE], slice(*around.indptr[block : block + 2])
+            present = around.indices[entries]
+            table = sums.reshape(-1, TARGETS)[row[entries], : len(points)].T
+            table = np.where(present == label[points, None], 0, table)
+            best = np.argsort(-table, axis=1, kind="stable")[:, : count - 1]
             heard = np.take_along_axis(table, best, axis=1) > _FAINTEST
-            chosen[targets, : best.shape[1]] = np.where(heard, present[best], NONE)
+            chosen[points, 1 : 1 + best.shape[1]] = np.where(heard, present[best], NONE)
         return chosen
 
     def _dense_sums(self, values: Float[np.ndarray, "n labels"]) -> Float[np.ndarray, "n labels"]:
-        sums = np.empty(values.shape, np.float32)
-        for targets, sources in self._neighbours:
-            sums[targets] = self._block_sums(targets, sources, values.take(sources, axis=0))
-        return sums
+        neighbours = self._neighbours
+        sums = self._sums(np.arange(len(neighbours.targets)), values)
+        return sums[neighbours.block, :, neighbours.place]
 
-    def _label_sums(
-        self, values: np.ndarray, labels: np.ndarray, wanted: np.ndarray | None
-    ) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
-        """For each block: its points, the labels that concern it, and the sums for those."""
-        column_of = np.full(labels.max() + 2, NONE)
-        for targets, sources in self._neighbours:
-            sent = labels.take(sources, axis=0)
-            present = np.unique(
-                np.vstack([sent, labels[targets]]) if wanted is None else wanted[targets]
-            )
-            column_of[present] = np.arange(len(present))
-            # Other labels land in a spare last column.
-            table = np.zeros((len(sources), bucket(len(present) + 1, _FEWEST_COLUMNS)), np.float32)
-            np.put_along_axis(table, column_of[sent], values.take(sources, axis=0), axis=1)
-            column_of[present] = NONE
-            yield targets, present, self._block_sums(targets, sources, table)
+    def _sums(
+        self,
+        blocks: Int[np.ndarray, " tables"],
+        values: Float[np.ndarray, "n k"],
+        source_labels: Array | None = None,
+        columns: Int[np.ndarray, "tables columns"] | None = None,
+    ) -> Float[np.ndarray, "tables columns targets"]:
+        neighbours, size = self._neighbours, blocks_per_call()
+        sources = self._source_features, neighbours.tiles(values), source_labels
 
-    def _block_sums(
-        self, targets: np.ndarray, sources: np.ndarray, values: np.ndarray
-    ) -> np.ndarray:
-        # From a point of the block, where float32 is exact enough for the product form.
-        origin = self._features[targets[0]]
-        here = pad(self._features.take(targets, axis=0) - origin, [_TARGETS])
-        there = blocks(self._features.take(sources, axis=0) - origin, _SOURCES)
-        sums = [
-            _gaussian_sums(here, *chunk)
-            for chunk in zip(there, blocks(values, _SOURCES), strict=True)
-        ]
-        return np.sum(sums, axis=0)[: len(targets)]
+        def call(start: int) -> np.ndarray:
+            some = blocks[start : start + size]
+            targets = self._features.take(pad(neighbours.targets[some], [size]), axis=0)
+            wanted = None if columns is None else pad(columns[start : start + size], [size])
+            sums = _gaussian_sums(targets, wanted, *sources, schedule(neighbours.pairs(some)))
+            return np.asarray(sums)[: len(some)]
+
+        return np.concatenate(side_by_side(call, range(0, len(blocks), size)))
+
+
+def _tables(
+    block: Int[np.ndarray, " entries"], label: Int[np.ndarray, " entries"]
+) -> tuple[
+    Int[np.ndarray, " tables"], Int[np.ndarray, "tables columns"], Int[np.ndarray, " entries"]
+]:
+    """Each table's block and labels, and each entry's column among all. `block` is sorted."""
+    column = (np.arange(len(block)) - np.searchsorted(block, block)) % _COLUMNS
+    table = np.cumsum(column == 0) - 1
+    labels = np.full((table[-1] + 1, _COLUMNS), NONE, np.int32)
+    labels[table, column] = label
+    return block[column == 0], labels, table * _COLUMNS + column
 
 
 @jax.jit
 def _gaussian_sums(
-    targets: Float[Array, "t d"], sources: Float[Array, "s d"], values: Float[Array, "s labels"]
-) -> Float[Array, "t labels"]:
-    exponent = (
-        jnp.matmul(targets, sources.T, precision="highest")
-        - 0.5 * jnp.square(targets).sum(axis=1)[:, None]
-        - 0.5 * jnp.square(sources).sum(axis=1)[None]
-    )
-    # The floor keeps clear of denormal numbers, which are slow.
-    return jnp.matmul(jnp.exp(jnp.clip(exponent, -30, 0)), values, precision="highest")
+    targets: Float[Array, "tables t d"],
+    columns: Int[Array, "tables columns"] | None,
+    sources: Float[Array, "tiles s d"],
+    values: Float[Array, "tiles s k"],
+    labels: Int[Array, "tiles s k"] | None,
+    plan: Schedule,
+) -> Float[Array, "tables columns t"]:
+    """Without labels, the values are the columns. Targets lie along the last, vectorised axis."""
+    # From a point of the block, where float32 is exact enough for the product form.
+    origins = targets[:, :1]
+    here = (targets - origins).swapaxes(1, 2)
+    half_norms = jnp.square(here).sum(axis=1, keepdims=True) / 2
+
+    def term(table: Array, tiles: Array) -> Array:
+        def gathered(rows: Array) -> Array:
+            return rows[tiles].reshape(len(tiles), -1, rows.shape[-1])
+
+        there = gathered(sources) - origins[table]
+        exponent = jnp.matmul(there, here[table], precision="highest") - half_norms[table]
+        exponent -= jnp.square(there).sum(axis=2, keepdims=True) / 2
+        sent = gathered(values).swapaxes(1, 2)
+        if columns is not None and labels is not None:
+            matches = gathered(labels).swapaxes(1, 2)[:, None] == columns[table][..., None, None]
+            sent = sum(
+                jnp.where(matches[:, :, k], sent[:, None, k], 0) for k in range(sent.shape[1])
+            )
+        # The floor keeps clear of denormal numbers, which are slow.
+        return jnp.matmul(sent, jnp.exp(jnp.clip(exponent, -30, 0)), precision="highest")
+
+    width = values.shape[2] if columns is None else columns.shape[1]
+    return add_up(term, plan, jnp.zeros((len(targets), width, targets.shape[1]), here.dtype))

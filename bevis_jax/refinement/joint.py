@@ -14,7 +14,8 @@ from bevis_jax.crf_settings import CrfSettings
 from bevis_jax.geometry.padding import bucket, in_chunks
 from bevis_jax.grouping.class_split import scored_objects
 from bevis_jax.refinement.embedding_cost import embedding_cost
-from bevis_jax.refinement.gaussian import GaussianKernel, Neighbours
+from bevis_jax.refinement.gaussian import GaussianKernel
+from bevis_jax.refinement.neighbours import Neighbours
 from bevis_jax.scene import NONE, Outputs, Scene, Segmentation, mean_by_id
 
 _EPSILON = 1e-6
@@ -49,7 +50,9 @@ def mean_field(
     class_kernel = GaussianKernel(
         neighbours, probabilities / settings.probability_scale, with_self=False
     )
-    instance_kernel = GaussianKernel(neighbours, *surface, with_self=False)
+    instance_messages = GaussianKernel(neighbours, *surface, with_self=False).messages_for(
+        candidates
+    )
     class_unary = settings.class_unary_weight * np.log(probabilities + _EPSILON)  # Eq. 7
     weights = np.array(
         [settings.size_weight, settings.class_coupling_weight, settings.instance_coupling_weight],
@@ -59,9 +62,7 @@ def mean_field(
     q = Beliefs(probabilities, (candidates == instance[:, None]).astype(np.float32), candidates)
     for _ in range(settings.iterations):
         class_logits = class_unary + settings.class_pair_weight * class_kernel.messages(q.classes)
-        instance_logits = settings.instance_pair_weight * instance_kernel.sparse_messages(
-            q.instances, candidates
-        )
+        instance_logits = settings.instance_pair_weight * instance_messages(q.instances)
         instance_logits -= settings.embedding_weight * embedding_cost(
             outputs, q.instance, candidates, settings
         )

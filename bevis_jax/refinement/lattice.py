@@ -11,9 +11,8 @@ import numpy as np
 from jaxtyping import Float, Int
 from scipy import sparse
 
-from bevis_jax.scene import NONE
-
 _FRACTION_BITS, _AXIS_BITS = 24, 4
+# Vertices count from 1. Number 0 holds zero and stands for none: NumPy is slow to gather from -1.
 
 Filter = Callable[[Float[np.ndarray, " pairs"]], Float[np.ndarray, " pairs"]]
 
@@ -24,7 +23,7 @@ class Lattice:
     def __init__(self, features: Float[np.ndarray, "n d"]) -> None:
         keys, self._shares, steps = _simplices(features)
         keys, corners = np.unique(keys, return_inverse=True)
-        self._corners = corners.reshape(self._shares.shape).astype(np.int32)
+        self._corners = corners.reshape(self._shares.shape).astype(np.int32) + 1
         self._adjacent = _adjacent(keys, steps)
         row_sums = _filter(self._corners, self._shares, self._adjacent)
         self._shares /= np.sqrt(row_sums(np.ones(len(features), np.float32)))[:, None]
@@ -35,9 +34,9 @@ class Lattice:
         """The weight of each label around each vertex, and the vertex nearest to each point."""
         vertices = self._adjacent.shape[-1]
         table = _interpolation(self._corners, self._shares, vertices).T.tocsr() @ labels
+        halves = np.full((vertices, 2), 0.5, np.float32)
         for sides in self._adjacent:
-            halves = np.where(sides.T == NONE, 0, 0.5).astype(np.float32)
-            table = table + _interpolation(sides.T.clip(0), halves, vertices) @ table
+            table = table + _interpolation(sides.T, halves, vertices) @ table
         return table, self._corners[np.arange(len(self._corners)), self._shares.argmax(axis=1)]
 
     def filter_for(self, pairs: sparse.csc_array) -> Filter:
@@ -46,8 +45,9 @@ class Lattice:
         A label gets a copy of the vertices that its points touch, so the work follows the number
         of pairs, not points times labels.
         """
-        corners, adjacent, used = self._corners.take(pairs.indices, axis=0), [], 0
-        copy_of = np.full(self._adjacent.shape[-1] + 1, NONE, np.int32)
+        corners = self._corners.take(pairs.indices, axis=0)
+        adjacent, used = [self._adjacent[..., :1]], 1
+        copy_of = np.zeros(self._adjacent.shape[-1], np.int32)
         for own in np.split(corners.ravel(), pairs.indptr[1:-1] * corners.shape[1]):
             # Distinct vertices without a sort: of each one's writes, only one stays.
             vertex, turn = own.astype(np.intp), np.arange(len(own), dtype=np.int32)
@@ -56,10 +56,10 @@ class Lattice:
             copy_of[touched] = np.arange(used, used + len(touched))
             own[:] = copy_of.take(vertex)
             adjacent.append(copy_of.take(self._adjacent.take(touched, axis=-1)))
-            copy_of[touched] = NONE
+            copy_of[touched] = 0
             used += len(touched)
         shares = self._shares.take(pairs.indices, axis=0)
-        return _filter(corners, shares, np.concatenate(adjacent, axis=-1, dtype=np.intp))
+        return _filter(corners, shares, np.concatenate(adjacent, axis=-1))
 
 
 def _simplices(
@@ -90,13 +90,14 @@ def _simplices(
 
 def _adjacent(
     keys: Int[np.ndarray, " vertices"], steps: Int[np.ndarray, " directions"]
-) -> Int[np.ndarray, "directions 2 vertices"]:
+) -> Int[np.ndarray, "directions 2 vertices+1"]:
     """The vertices on either side of each one, or none. The keys are sorted."""
-    adjacent = np.full((len(steps), 2, len(keys)), NONE, np.int32)
+    adjacent = np.zeros((len(steps), 2, len(keys) + 1), np.int32)
     for step, (ahead, behind) in zip(steps, adjacent, strict=True):
         place = np.searchsorted(keys, keys + step)
         found = np.flatnonzero(keys.take(place, mode="clip") == keys + step)
-        ahead[found], behind[place[found]] = place[found], found
+        here, there = found + 1, place[found] + 1
+        ahead[here], behind[there] = there, here
     return adjacent
 
 
@@ -113,13 +114,12 @@ def _filter(
     shares: Float[np.ndarray, "n c"],
     adjacent: Int[np.ndarray, "c 2 vertices"],
 ) -> Filter:
-    # A spare last vertex stays zero, and stands for none.
-    read = _interpolation(corners, shares, adjacent.shape[-1] + 1)
+    read = _interpolation(corners, shares, adjacent.shape[-1])
 
     def apply(values: np.ndarray) -> np.ndarray:
         table = read.T @ values
         for ahead, behind in adjacent:
-            table[:-1] += 0.5 * (table.take(ahead) + table.take(behind))
+            table += 0.5 * (table.take(ahead) + table.take(behind))
         return read @ table
 
     return apply

@@ -1,12 +1,11 @@
 """The CRF that JSIS3D's authors released: two independent dense fields over hard labels."""
 
-from concurrent.futures import ThreadPoolExecutor
-
 import numpy as np
 from jaxtyping import Int
 from scipy import sparse
 
 from bevis_jax.crf_settings import CrfSettings
+from bevis_jax.geometry.block_sums import side_by_side
 from bevis_jax.geometry.frame import best_in_group
 from bevis_jax.refinement.lattice import Lattice
 from bevis_jax.scene import Scene, masks_of
@@ -27,11 +26,9 @@ class ReleasedCrf:
     def smooth_both(
         self, instance: Int[np.ndarray, " n"], semantic: Int[np.ndarray, " n"], classes: int
     ) -> list[np.ndarray]:
-        """The two fields, side by side."""
-        with ThreadPoolExecutor() as pool:
-            return list(
-                pool.map(self.smooth, (instance, semantic), (int(instance.max()) + 1, classes))
-            )
+        """The instances and the classes."""
+        fields = (instance, int(instance.max()) + 1), (semantic, classes)
+        return side_by_side(lambda field: self.smooth(*field), fields)
 
     def smooth(self, label: Int[np.ndarray, " n"], count: int) -> Int[np.ndarray, " n"]:
         """One field, whose labels are in range(count)."""
@@ -55,9 +52,10 @@ class ReleasedCrf:
         """Points by labels: a point's own, and those with most weight around it."""
         own = masks_of(label, count).T.tocsr()
         weights, nearest = self._smoothness.surroundings(own)
-        vertex = np.repeat(np.arange(weights.shape[0]), np.diff(weights.indptr))
+        weights.data *= weights.data > _FAINTEST * weights.sum(axis=1)[weights.tocoo().row]
+        weights.eliminate_zeros()
+        vertex = weights.tocoo().row
         rank = np.lexsort([-weights.data, vertex]).argsort() - weights.indptr[vertex]
-        heard = weights.data > _FAINTEST * weights.sum(axis=1)[vertex]
-        weights.data = heard & (rank < self._candidates - 1)
+        weights.data = rank < self._candidates - 1
         weights.eliminate_zeros()
         return (weights[nearest] + own).tocsc()
