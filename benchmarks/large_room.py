@@ -53,7 +53,8 @@ def measure(points, folder):
         start = time.perf_counter()
         result = segmenter(scene).segmentation if folder else refine(scene, *outputs)
     seconds, found = time.perf_counter() - start, len(result.classes)
-    print(f"{points:,} points: {seconds:.1f} s, {found} instances, peak {peak_bytes() / 1e9:.2f} GB")
+    gigabytes = peak_bytes() / 1e9
+    print(f"{points:,} points: {seconds:.1f} s, {found} instances, peak {gigabytes:.2f} GB")
 
 
 if __name__ == "__main__":
