@@ -1,16 +1,16 @@
 """The `ablate` command: table 1 of JSIS3D, for any run, from one pass of its networks."""
 
-from pathlib import Path
 from typing import Any
 
 from ml_collections import ConfigDict
 
-from bevis_jax import files
+from bevis_jax import files, hosts
 from bevis_jax.config import flatten, with_fields
 from bevis_jax.console import progress, say
 from bevis_jax.datasets.splits import Split, open_source
 from bevis_jax.errors import UserError
-from bevis_jax.evaluation import describe, output_folder, reconfigured, scoreboard
+from bevis_jax.evaluation import describe, gathered, output_folder, reconfigured, scoreboard
+from bevis_jax.files import Location
 from bevis_jax.prediction import Segmenter
 from bevis_jax.report.comparison import table
 from bevis_jax.runs import Run
@@ -41,7 +41,7 @@ unary: eq. 7 for classes, eq. 10 for instances. pairwise: eqs. 7 + 8, and 10 + 1
 The paper's mAcc is semantic.accuracy; the nearest to its mAP@0.5 is ranked.ap50."""
 
 
-def ablate(run: Run, config: ConfigDict, split_name: str | None, out: Path | None) -> str:
+def ablate(run: Run, config: ConfigDict, split_name: str | None, out: Location | None) -> str:
     split_name = split_name or config.data.val_split
     out = output_folder(run, config, f"ablation_{split_name}", out)
     run = reconfigured(run, config)
@@ -52,13 +52,16 @@ def ablate(run: Run, config: ConfigDict, split_name: str | None, out: Path | Non
     configs = [with_fields(config, fields) for fields in _VARIANTS.values()]
     boards = [scoreboard(run) for _ in configs]
     segmenter = Segmenter(run.method(), run.weights(), config)
-    for scene in progress(split, f"ablating on {split_name}", "scan"):
+    for index in progress(hosts.share(len(split)), f"ablating on {split_name}", "scan"):
+        scene = split[index]
         for board, prediction in zip(boards, segmenter.variants(scene, configs), strict=True):
             board.add(scene, prediction.segmentation)
     columns = {}
     for name, variant, board in zip(_VARIANTS, configs, boards, strict=True):
-        metrics = describe(run, split) | board.scores() | {"config": variant.to_dict()}
-        files.write_json(out / name / "metrics.json", metrics)
+        metrics = describe(run, split) | gathered(run, board).scores()
+        metrics["config"] = variant.to_dict()
+        if hosts.is_leader():
+            files.write_json(out / name / "metrics.json", metrics)
         columns[name] = flatten(metrics)
     say(f"Each variant's metrics.json is under {out}")
     return table(split_name, columns, {name: name for name in _SCORES}) + "\n\n" + _KEY

@@ -23,6 +23,8 @@ INCIDENTAL_FIELDS = (
     "monitor",
 )
 
+AUTOMATIC = -1  # As a number of workers: one for each core, where workers are a gain.
+
 
 def defaults(method: str, source: str, size: str = "full") -> ConfigDict:
     """The shared fields, with those of a method and of a source of scans.
@@ -40,6 +42,8 @@ def defaults(method: str, source: str, size: str = "full") -> ConfigDict:
             "size": size,
             # Of the networks' arithmetic: "float32", "bfloat16", or whichever is faster.
             "precision": "auto",
+            # A batch is taken in this many pieces, one after the other, to need less memory.
+            "accumulation": 1,
             "refine": "none",  # Or "released" or "joint": the CRFs of JSIS3D.
             "crf": dataclasses.asdict(CrfSettings()),
             "data": {
@@ -49,9 +53,10 @@ def defaults(method: str, source: str, size: str = "full") -> ConfigDict:
                 "train_split": "train",  # Parts may be joined: "train+val".
                 "val_split": "val",
                 "voxel": 0.05,  # The networks see one point for each voxel of this size (m).
-                "scenes_in_memory": 1600,
+                "scenes_in_memory": 256,
                 "threads": 2,
-                "workers": 0,  # Processes that make batches, in place of the threads.
+                # Processes that prepare scans and make batches, in place of the threads.
+                "workers": AUTOMATIC if size == "full" else 0,
             },
             "monitor": {
                 "log_every": 50,
@@ -59,6 +64,7 @@ def defaults(method: str, source: str, size: str = "full") -> ConfigDict:
                 "validate_every": 5000,
                 "validation_scans": 20,  # During training; the final score takes them all.
                 "pictured_scans": 4,
+                "profile_steps": 0,  # Traced in each stage, for TensorBoard and Perfetto.
             },
         }
     )
@@ -96,11 +102,14 @@ def check(config: ConfigDict) -> None:
     known = flatten(defaults(config.method, config.data.source).to_dict())
     for field in flatten(config.to_dict()):
         require_known(field, known)
-    require_positive(config, "data.voxel", "data.threads", "monitor.validation_scans")
+    require_positive(
+        config, "accumulation", "data.voxel", "data.threads", "monitor.validation_scans"
+    )
     require_positive(config, *(f"monitor.{x}_every" for x in ("log", "checkpoint", "validate")))
     require_not_negative(
-        config, "seed", "data.scenes_in_memory", "data.workers", "monitor.pictured_scans"
+        config, "seed", "data.scenes_in_memory", "monitor.pictured_scans", "monitor.profile_steps"
     )
+    require(config, "data.workers", lambda count: count >= AUTOMATIC, "zero or more, or -1")
     require_one_of(config, "precision", "auto", "float32", "bfloat16")
     check_refinement(config.refine, CrfSettings(**config.crf))
     method_module(config).check(config)

@@ -2,7 +2,7 @@
 
 import contextlib
 from collections.abc import Iterator, Sequence
-from pathlib import Path
+from pathlib import PurePath
 
 
 class UserError(ValueError):
@@ -19,7 +19,7 @@ def about(subject: object) -> Iterator[None]:
 
 
 @contextlib.contextmanager
-def reading(path: Path) -> Iterator[None]:
+def reading(path: PurePath) -> Iterator[None]:
     """Turns whatever a parser raises into an error that names the file."""
     try:
         with about(path):

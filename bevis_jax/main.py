@@ -3,14 +3,16 @@
 import argparse
 import json
 import sys
+import traceback
 from collections.abc import Callable, Sequence
-from pathlib import Path
 from typing import Any
 
 import bevis_jax
+from bevis_jax import console, hosts, stopping
 from bevis_jax.errors import UserError
-from bevis_jax.files import local_path
+from bevis_jax.files import Location, local_path, location
 
+_NOT_ON_WINDOWS = "grain", "tensorflow_datasets", "array_record"
 _OVERRIDES = "Any config field can be set, as in --config.data.root=DIR or --config.seed=1."
 
 
@@ -39,14 +41,19 @@ def _prepare(flags: argparse.Namespace) -> None:
 
 def _folds(flags: argparse.Namespace) -> None:
     """Train and score each of S3DIS's six folds, and pool the scores."""
-    from bevis_jax.recipes import default_workdir
-    from bevis_jax.report.comparison import compare
     from bevis_jax.training.folds import cross_validate
 
-    folder = local_path(flags.workdir or f"{default_workdir(flags.config)}_folds")
-    metrics = cross_validate(_recipe(flags), folder)
-    areas = {name: fold | {"standard_split": None} for name, fold in metrics["folds"].items()}
-    print(compare({**areas, "pooled": metrics}))
+    results = cross_validate(_recipe(flags), *_series(flags, "folds"))
+    # The papers' figures belong beside the pooled scores.
+    areas = {name: results[name] | {"standard_split": None} for name in results if name != "pooled"}
+    _show_compared(results | areas)
+
+
+def _sweep(flags: argparse.Namespace) -> None:
+    """Train and score each combination of some config values, and compare them."""
+    from bevis_jax.training.sweep import grid_of, run_each
+
+    _show_compared(run_each(grid_of(_recipe(flags), flags.grid), *_series(flags, "sweep")))
 
 
 def _eval(flags: argparse.Namespace) -> None:
@@ -60,7 +67,7 @@ def _ablate(flags: argparse.Namespace) -> None:
     """Score a run with no CRF, the released one, and the joint one term by term."""
     from bevis_jax.ablation import ablate
 
-    print(ablate(*_run(flags)))
+    _show(ablate(*_run(flags)))
 
 
 def _score(flags: argparse.Namespace) -> None:
@@ -78,17 +85,36 @@ def _compare(flags: argparse.Namespace) -> None:
     print(compare_folders(flags.folders))
 
 
+def _show(text: str) -> None:
+    if not console.silent:
+        print(text)
+
+
+def _show_compared(results: dict[str, Any]) -> None:
+    from bevis_jax.report.comparison import compare
+
+    _show(compare(results))
+
+
+def _series(flags: argparse.Namespace, kind: str) -> tuple[Location, Any]:
+    from bevis_jax.recipes import default_workdir
+    from bevis_jax.training.sweep import Part
+
+    folder = location(flags.workdir or f"{default_workdir(flags.config)}_{kind}")
+    return folder, Part.parse(flags.part)
+
+
 def _recipe(flags: argparse.Namespace) -> Any:
     from bevis_jax.recipes import load_config
 
     return _configured(load_config(flags.config), flags)
 
 
-def _run(flags: argparse.Namespace) -> tuple[Any, Any, str | None, Path | None]:
+def _run(flags: argparse.Namespace) -> tuple[Any, Any, str | None, Location | None]:
     from bevis_jax.runs import Run
 
-    run = Run.open(local_path(flags.workdir))
-    return run, _configured(run.config, flags), flags.split, flags.out and local_path(flags.out)
+    run = Run.open(location(flags.workdir))
+    return run, _configured(run.config, flags), flags.split, flags.out and location(flags.out)
 
 
 def _configured(config: Any, flags: argparse.Namespace) -> Any:
@@ -96,6 +122,9 @@ def _configured(config: Any, flags: argparse.Namespace) -> Any:
 
     devices.cache_compilations()
     return recipes.overridden(config, flags.overrides)
+
+
+_RESUMING = _train, _prepare, _folds, _sweep
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -118,12 +147,30 @@ def _parser() -> argparse.ArgumentParser:
         return command
 
     _add_predict_flags(add(_predict, None))
-    train, prepare, folds, evaluate, ablate = map(add, (_train, _prepare, _folds, _eval, _ablate))
-    for command in (train, prepare, folds):
+    train, prepare, folds, sweep = map(add, _RESUMING)
+    evaluate, ablate = add(_eval), add(_ablate)
+    for command in (train, folds, sweep, evaluate, ablate):
+        command.add_argument(
+            "--distributed",
+            nargs="?",
+            const=hosts.DETECT,
+            metavar="HOST:PORT,PROCESSES,INDEX",
+            help="be one of several processes; Slurm, Cloud TPU and GKE need no value",
+        )
+    sweep.add_argument(
+        "--grid",
+        action="append",
+        required=True,
+        metavar="FIELD=VALUE,VALUE",
+        help="such as seed=0,1,2; repeat it for more fields",
+    )
+    for command in (folds, sweep):
+        command.add_argument("--part", default="1/1", help="I/N takes every Nth run from the Ith")
+    for command in (train, prepare, folds, sweep):
         command.add_argument(
             "--config", required=True, help="a file or a name, such as scannet:small"
         )
-    for command in (train, folds):
+    for command in (train, folds, sweep):
         command.add_argument(
             "--workdir", help="default: a folder under runs/, named for the config"
         )
@@ -182,30 +229,39 @@ def _parse(arguments: Sequence[str]) -> argparse.Namespace:
         ordinary[0].startswith("--") and ordinary[0] not in ("--help", "--version")
     ):
         ordinary.insert(0, "train" if arguments else "--help")
-    flags = _parser().parse_args(ordinary, argparse.Namespace(overrides=overrides))
+    flags = _parser().parse_args(
+        ordinary, argparse.Namespace(overrides=overrides, distributed=None)
+    )
     if overrides and not flags.takes_config:
         raise UserError("This command takes no config.")
     return flags
 
 
+def _explained(error: BaseException, resumes: bool) -> str:
+    if isinstance(error, KeyboardInterrupt):
+        return "Stopped." + " The same command goes on from what was saved." * resumes
+    if isinstance(error, ModuleNotFoundError) and error.name in _NOT_ON_WINDOWS:
+        return f"error: {error}. This command needs Linux, Apple silicon or WSL."
+    if type(error).__module__.startswith(("gcsfs", "google.auth", "aiohttp")):
+        return f"error: the bucket cannot be used: {error}"
+    if isinstance(error, UserError | OSError):
+        return f"error: {error}"
+    return "".join(traceback.format_exception(error))
+
+
 def main(arguments: Sequence[str] | None = None) -> int:
-    resumes = False
+    flags = argparse.Namespace(action=None, distributed=None)
     try:
         flags = _parse(sys.argv[1:] if arguments is None else arguments)
-        resumes = flags.action in (_train, _prepare, _folds)
-        flags.action(flags)
-    except (UserError, OSError) as error:
-        print(f"error: {error}", file=sys.stderr)
-        return 1
-    except ModuleNotFoundError as error:
-        if error.name not in ("grain", "tensorflow_datasets"):
-            raise
-        print(f"error: {error}. This command needs Linux, Apple silicon or WSL.", file=sys.stderr)
-        return 1
-    except KeyboardInterrupt:
-        advice = " The same command goes on from what was saved." if resumes else ""
-        print(f"Stopped.{advice}", file=sys.stderr)
-        return 130
+        with stopping.promptly():
+            if flags.distributed:
+                hosts.join(flags.distributed)
+            flags.action(flags)
+            hosts.gather(None)  # The leader may still fail to write.
+    except (Exception, KeyboardInterrupt) as error:
+        print(_explained(error, flags.action in _RESUMING), file=sys.stderr)
+        hosts.leave(error)
+        return stopping.exit_status(error)
     return 0
 
 

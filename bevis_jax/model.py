@@ -8,7 +8,7 @@ from jaxtyping import Int
 from bevis_jax import MIN_SCORE, devices
 from bevis_jax.console import say
 from bevis_jax.errors import UserError
-from bevis_jax.files import local_path
+from bevis_jax.files import location
 from bevis_jax.formats.cloud import Cloud
 from bevis_jax.geometry import surface
 from bevis_jax.geometry.boxes import boxes_of
@@ -26,7 +26,7 @@ _LEAST_SIZE = 0.03  # Of the mean of an object's class in training, less on a sp
 def load(workdir: str | Path | None = None) -> "Model":
     """The model in a run directory, or the one that comes with the package."""
     devices.cache_compilations()
-    return Model(Run.open(BUNDLED if workdir is None else local_path(workdir)))
+    return Model(Run.open(BUNDLED if workdir is None else location(workdir)))
 
 
 class Model:

@@ -1,6 +1,11 @@
-"""The run directory: `run.json` and each stage's weights are all that prediction needs."""
+"""The run directory: `run.json` and each stage's weights are all that prediction needs.
+
+Of several hosts, only the leader needs to see the folder. All call what reads a run together,
+except `steps` and `history`, which serve the leader's reports.
+"""
 
 import dataclasses
+import io
 import json
 from pathlib import Path
 from typing import Any
@@ -11,9 +16,10 @@ from ml_collections import ConfigDict
 
 import bevis_jax
 from bevis_jax import config as configs
-from bevis_jax import files
+from bevis_jax import files, hosts
 from bevis_jax.datasets.statistics import Statistics
 from bevis_jax.errors import UserError, reading, some_of
+from bevis_jax.files import Location
 from bevis_jax.methods.method import Method, Stage, Weights
 from bevis_jax.scene import Classes
 
@@ -27,7 +33,7 @@ _OUTPUTS = ("weights", "history", "checkpoints", "tensorboard", "metrics.json", 
 
 @dataclasses.dataclass(frozen=True)
 class Run:
-    folder: Path
+    folder: Location
     config: ConfigDict
     classes: Classes
     statistics: Statistics
@@ -35,15 +41,19 @@ class Run:
     train_digest: str
 
     @staticmethod
-    def exists(folder: Path) -> bool:
+    def exists(folder: Location) -> bool:
         return (folder / "run.json").exists()
 
     @classmethod
-    def open(cls, folder: Path) -> "Run":
-        if not cls.exists(folder):
-            raise UserError(f"{folder} is not a run directory: it has no run.json.")
+    def open(cls, folder: Location) -> "Run":
+        def read() -> Any:
+            if not cls.exists(folder):
+                raise UserError(f"{folder} is not a run directory: it has no run.json.")
+            with reading(folder / "run.json"):
+                return json.loads((folder / "run.json").read_bytes())
+
+        stored = hosts.from_leader(read)
         with reading(folder / "run.json"):
-            stored = json.loads((folder / "run.json").read_bytes())
             if stored["format_version"] > FORMAT_VERSION:
                 raise UserError(f"it needs bevis_jax {stored['code_version']} or later.")
             return cls(
@@ -71,7 +81,7 @@ class Run:
         return configs.method_module(self.config).build(self.config, self.classes, self.statistics)
 
     def has_finished(self, stage: str) -> bool:
-        return self._weights_file(stage).exists()
+        return hosts.from_leader(self._weights_file(stage).exists)
 
     def finish(self, stage: str, variables: Any, steps: int, history: History) -> None:
         files.write_json(self._history_file(stage), history)
@@ -79,7 +89,7 @@ class Run:
             np.savez(temporary, steps=steps, **traverse_util.flatten_dict(variables, sep="/"))
 
     def variables(self, stage: str) -> Any:
-        arrays = self._stored(stage)
+        arrays = hosts.from_leader(lambda: self._stored(stage))
         del arrays["steps"]
         # The bundled run is stored in half precision.
         single = {name: array.astype(np.float32) for name, array in arrays.items()}
@@ -90,13 +100,13 @@ class Run:
         return int(self._stored(stage)["steps"])
 
     def _stored(self, stage: str) -> dict[str, np.ndarray]:
-        if not self.has_finished(stage):
+        path = self._weights_file(stage)
+        if not path.exists():
             raise UserError(
                 f"{self.folder} has not finished its {stage} stage. "
                 "Repeat its training command to go on."
             )
-        path = self._weights_file(stage)
-        with reading(path), path.open("rb") as file, np.lib.npyio.NpzFile(file) as arrays:
+        with reading(path), np.lib.npyio.NpzFile(io.BytesIO(path.read_bytes())) as arrays:
             return dict(arrays)
 
     def weights(self) -> Weights:
@@ -108,10 +118,10 @@ class Run:
         with reading(path):
             return json.loads(path.read_bytes()) if path.exists() else []
 
-    def _weights_file(self, stage: str) -> Path:
+    def _weights_file(self, stage: str) -> Location:
         return self.folder / "weights" / f"{stage}.npz"
 
-    def _history_file(self, stage: str) -> Path:
+    def _history_file(self, stage: str) -> Location:
         return self.folder / "history" / f"{stage}.json"
 
 
@@ -119,17 +129,9 @@ def _fields(stored: dict[str, Any]) -> dict[str, Any]:
     return {name: configs.with_tuples(value) for name, value in stored.items()}
 
 
-def resumable_run(folder: Path, config: ConfigDict) -> Run | None:
+def resumable_run(folder: Location, config: ConfigDict) -> Run | None:
     """The run of this config that the folder holds, or None if the folder is free for one."""
-    if not Run.exists(folder):
-        if folder.is_file():
-            raise UserError(f"{folder} is a file. Choose another --workdir.")
-        for name in _OUTPUTS:
-            if (folder / name).exists():
-                raise UserError(
-                    f"{folder} is not a run directory, and its {name} would be overwritten. "
-                    "Choose another --workdir."
-                )
+    if hosts.from_leader(lambda: _is_free(folder)):
         return None
     run = Run.open(folder)
     changes = [
@@ -142,6 +144,21 @@ def resumable_run(folder: Path, config: ConfigDict) -> Run | None:
             f"{folder} holds a run of another config: {some_of(changes)}. Choose another --workdir."
         )
     return dataclasses.replace(run, config=config)
+
+
+def _is_free(folder: Location) -> bool:
+    # Another command may start its run meanwhile, and writes run.json before all else.
+    found = [name for name in _OUTPUTS if (folder / name).exists()]
+    if Run.exists(folder):
+        return False
+    if folder.exists() and not folder.is_dir():
+        raise UserError(f"{folder} is a file. Choose another --workdir.")
+    if found:
+        raise UserError(
+            f"{folder} is not a run directory, and its {found[0]} would be overwritten. "
+            "Choose another --workdir."
+        )
+    return True
 
 
 def require_same_use(trained: ConfigDict, wanted: ConfigDict, stage: Stage) -> None:

@@ -8,9 +8,7 @@ from bevis_jax import devices
 from bevis_jax.main import main
 from bevis_jax.runs import Run
 from bevis_jax.training.train import train_and_evaluate
-from tests import samples
-
-os.environ.update(NO_GCE_CHECK="true", TPU_SKIP_MDS_QUERY="1")
+from tests import cloud_storage, samples
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -68,6 +66,14 @@ def learned(tmp_path_factory):
     cadence = {"log": "10", "validate": "150", "checkpoint": "150"}
     changes |= {f"monitor.{name}_every": steps for name, steps in cadence.items()}
     return finished_run(tmp_path_factory, **changes)
+
+
+@pytest.fixture
+def bucket(monkeypatch):
+    """The objects of gs://bucket, by name, on a server at a loopback address."""
+    with cloud_storage.serve() as (address, objects):
+        monkeypatch.setenv("STORAGE_EMULATOR_HOST", address)
+        yield objects
 
 
 @pytest.fixture

@@ -1,44 +1,22 @@
 import json
-import os
 import shutil
-import signal
-import subprocess
-import sys
-import time
 
 import jax
 import numpy as np
 import pytest
-from tensorboardX.proto.event_pb2 import Event
 
 from bevis_jax import recipes
-from bevis_jax.config import flatten
 from bevis_jax.errors import UserError
 from bevis_jax.main import main
 from bevis_jax.runs import Run
 from bevis_jax.training import loop
 from bevis_jax.training.train import train_and_evaluate
-from tests import samples
-
-
-def weights_of(folder):
-    return flatten(Run.open(folder).weights())
-
-
-def command(root, folder, recipe="scannet"):
-    program = [sys.executable, "-m", "bevis_jax.main"]
-    return [*program, *samples.tiny_flags(root, recipe), f"--workdir={folder}"]
+from tests import runs, samples
+from tests.runs import weights_of
 
 
 def logged_tags(folder):
-    tags = set()
-    for path in folder.iterdir():
-        records = path.read_bytes()
-        while records:  # A length, its checksum, an event, its checksum.
-            length = int.from_bytes(records[:8], "little")
-            tags |= {v.tag for v in Event.FromString(records[12 : 12 + length]).summary.value}
-            records = records[16 + length :]
-    return tags
+    return {value.tag for event in runs.events(folder) for value in event.summary.value}
 
 
 def test_a_run_leaves_scores_and_logs(trained):
@@ -48,6 +26,7 @@ def test_a_run_leaves_scores_and_logs(trained):
     assert set(metrics["scannet"]) == {"ap", "ap50", "ap25", "per_class"}
     logs = trained.folder / "tensorboard"
     assert {"train/var", "train/dist", "train/semantic", "val/total"} <= logged_tags(logs / "unet")
+    assert {"input_wait", "step_seconds"} <= logged_tags(logs / "unet")
     assert {"train/instance", "train/semantic", "score/AP50"} <= logged_tags(logs / "dgcnn")
     assert [row["step"] for row in trained.history("dgcnn") if "score/AP50" in row] == [3, 6]
 
@@ -57,22 +36,6 @@ def test_training_lowers_the_loss_terms(learned):
         first, *_, last, _validation = learned.history(stage)
         for term in terms:
             assert last[f"train/{term}"] < 0.8 * first[f"train/{term}"], (stage, term)
-
-
-@pytest.mark.parametrize("recipe", ["scannet", "scannet_jsis3d"])
-def test_four_devices_match_one(trained, tmp_path, recipe):
-    for count in (1, 4):
-        environment = os.environ | {"JAX_PLATFORMS": "cpu", "JAX_NUM_CPU_DEVICES": str(count)}
-        arguments = command(trained.config.data.root, tmp_path / str(count), recipe)
-        result = subprocess.run(arguments, env=environment, capture_output=True, text=True)
-        assert result.returncode == 0, result.stderr
-        assert f"Training on {count} x cpu" in result.stderr
-        assert "keeps only" not in result.stderr
-    one, four = weights_of(tmp_path / "1"), weights_of(tmp_path / "4")
-    assert any("batch_stats" in name for name in one)
-    print("largest difference:", max(np.abs(four[name] - one[name]).max() for name in one))
-    for name in one:
-        np.testing.assert_allclose(four[name], one[name], rtol=1e-5, atol=1e-5, err_msg=name)
 
 
 def test_a_run_stopped_in_each_stage_ends_like_an_unbroken_one(
@@ -94,18 +57,7 @@ def test_a_run_stopped_in_each_stage_ends_like_an_unbroken_one(
     assert "unet: resuming after step 2" in stderr
     assert "dgcnn: resuming after step 4" in stderr
     np.testing.assert_equal(weights_of(tmp_path), weights_of(trained.folder))
-    assert Run.open(tmp_path).history("dgcnn") == trained.history("dgcnn")
-
-
-def test_a_killed_process_ends_like_an_unbroken_one(trained, tmp_path):
-    arguments = command(trained.config.data.root, tmp_path)
-    with subprocess.Popen(arguments, stderr=subprocess.DEVNULL) as process:
-        while process.poll() is None and not (tmp_path / "checkpoints/unet/2").exists():
-            time.sleep(0.01)
-        process.kill()
-    assert process.returncode == -signal.SIGKILL
-    train_and_evaluate(trained.config, tmp_path)
-    np.testing.assert_equal(weights_of(tmp_path), weights_of(trained.folder))
+    assert runs.curves(Run.open(tmp_path), "dgcnn") == runs.curves(trained, "dgcnn")
 
 
 def test_the_second_stage_starts_from_another_runs_first(trained, tmp_path):

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from bevis_jax.errors import UserError
+from bevis_jax.files import Location
 from bevis_jax.scene import Classes, Scene
 
 
@@ -36,6 +37,10 @@ class Source(abc.ABC):
     @abc.abstractmethod
     def origin(self, name: str) -> Sequence[Path | str]:
         """The files and settings that a scan is made from. If one changes, it is read again."""
+
+    def prepared(self, part: str) -> Location | None:
+        """The folder of a part that comes prepared."""
+        return None
 
     def parts_of(self, split: str) -> Sequence[str]:
         if split not in self.parts:

@@ -1,30 +1,27 @@
 """Prepared scans, as scenes with the classes of a run."""
 
+import contextlib
+import functools
 import hashlib
 import json
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 from ml_collections import ConfigDict
 
-from bevis_jax import files
-from bevis_jax.config import check, source_module
+from bevis_jax import hosts
+from bevis_jax.config import check, source_module, with_fields
 from bevis_jax.console import say
-from bevis_jax.datasets import records
-from bevis_jax.datasets.preparation import prepare_part, scan_key
+from bevis_jax.datasets.preparation import Entry, open_part, prepare_part, scan_key
+from bevis_jax.datasets.prepared import Prepared, describe, find_prepared
 from bevis_jax.datasets.source import Source
+from bevis_jax.errors import UserError
 from bevis_jax.scene import NONE, Classes, Scene
 
 
 def open_source(config: ConfigDict) -> Source:
-    return source_module(config).build(config)
-
-
-def cache_folder(config: ConfigDict) -> Path:
-    cache = files.local_path(config.data.cache or files.user_cache() / "data")
-    return cache / config.data.source
+    return (config.data.root and find_prepared(config)) or source_module(config).build(config)
 
 
 def parts_of(source: Source, split: str) -> list[str]:
@@ -41,9 +38,22 @@ def prepare(config: ConfigDict) -> None:
     check(config)
     source = open_source(config)
     counts = {part: len(source.scans(part)) for part in source.parts}
+    if source.is_generated:
+        return say("These scans are made as they are needed, so there is nothing to prepare.")
+    folders, labels = {}, set[str]()
     for part, count in counts.items():
-        prepare_part(source, part, cache_folder(config))
-        say(f"{part}: {count} scans are ready in {cache_folder(config)}")
+        folders[part] = prepare_part(source, part, config)
+        entries, records = open_part(folders[part], config)
+        for row, entry in enumerate(entries):
+            labels.update(records[row].labels if entry.labels is None else entry.labels)
+        say(f"{part}: {count} scans are ready in {folders[part].parent}")
+    if config.data.root and not isinstance(source, Prepared):
+        choices: list[dict[str, Any]] = [{}]
+        with contextlib.suppress(UserError):  # The data may lack a fold.
+            choices += source.folds().values()
+        for choice in (with_fields(config, fields) for fields in choices):
+            describe(choice, open_source(choice), folders, labels)
+        say(f"To train without the scans: --config.data.root={folders[part].parent.parent}")
 
 
 class Split(Sequence[Scene]):
@@ -53,27 +63,32 @@ class Split(Sequence[Scene]):
         self.name, self.names = split, scan_names(source, split)
         self.parts, self.standard_name = parts_of(source, split), source.standard_name(self.names)
         self._source, self.classes = source, classes
-        self._places = {}
-        for part in self.parts:
-            entries, part_records = prepare_part(source, part, cache_folder(config))
-            for row, entry in enumerate(entries):
-                self._places[entry.name] = entry, part_records, row
+        self._places = hosts.leader_first(lambda: self._find(config))
         entries = [self._places[name][0] for name in self.names]
         self.labelled = all(entry.labelled for entry in entries)
-        self.digest = hashlib.sha256(json.dumps(entries).encode()).hexdigest()[:16]
+        identities = json.dumps([(entry.name, entry.labelled, entry.digest) for entry in entries])
+        self.digest = hashlib.sha256(identities.encode()).hexdigest()[:16]
+        hosts.require_same(f"the scans of {split}", self.digest)
+
+    def _find(self, config: ConfigDict) -> dict[str, tuple[Entry, Any, int]]:
+        if self._source.is_generated:
+            return {name: (Entry(name, True, ""), None, 0) for name in self.names}
+        places = {}
+        for part in self.parts:
+            entries, records = open_part(prepare_part(self._source, part, config), config)
+            places.update({entry.name: (entry, records, row) for row, entry in enumerate(entries)})
+        return places
 
     def __len__(self) -> int:
         return len(self.names)
 
-    def key(self, index: int) -> str:
-        return scan_key(self._source, self.names[index])
+    @functools.cached_property
+    def keys(self) -> list[str]:
+        return [scan_key(self._source, name) for name in self.names]
 
     def __getitem__(self, index: Any) -> Any:
-        _, part_records, row = self._places[self.names[index]]
-        if self._source.is_generated:
-            scene, labels = self._source.read(self.names[index])
-        else:
-            scene, labels = records.decode(part_records[row])
+        _, records, row = self._places[self.names[index]]
+        scene, labels = self._source.read(self.names[index]) if records is None else records[row]
         if scene.semantic is None:
             return scene
         classes = [self.classes.index(self._source.class_of(label)) for label in labels]

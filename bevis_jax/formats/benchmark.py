@@ -122,7 +122,7 @@ def _class_indices(ids: Int[np.ndarray, " n"], classes: Classes) -> Int[np.ndarr
 
 @contextlib.contextmanager
 def submission(
-    folder: Path, classes: Classes
+    folder: files.Location, classes: Classes
 ) -> Iterator[Callable[[str, Scene, Segmentation], None]]:
     """Yields a function that adds a scan to the two archives, and its truth to `truth/`."""
     benchmark_id = np.array([*classes.benchmark_ids, 0])

@@ -1,5 +1,6 @@
 """All protocols at once, as the entries of `metrics.json`."""
 
+import dataclasses
 from typing import Any
 
 import numpy as np
@@ -42,9 +43,14 @@ class Scoreboard:
         self._confusion += confusion(semantic, prediction.semantic, len(self._classes))
         self._overlaps.append(Overlaps.between(prediction, semantic, instance, self._mean_sizes))
 
-    def absorb(self, other: "Scoreboard") -> None:
-        self._confusion += other._confusion
-        self._overlaps += other._overlaps
+    def counts(self) -> dict[str, Any]:
+        """As plain arrays, for another board to `absorb`."""
+        scenes = [dataclasses.astuple(overlaps) for overlaps in self._overlaps]
+        return {"confusion": self._confusion, "scenes": scenes}
+
+    def absorb(self, counts: dict[str, Any]) -> None:
+        self._confusion += counts["confusion"]
+        self._overlaps += [Overlaps(*scene) for scene in counts["scenes"]]
 
     def scores(self) -> dict[str, Any]:
         semantic = semantic_scores(self._confusion, self._classes)

@@ -2,9 +2,9 @@
 
 import json
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from pathlib import Path
 from typing import Any
 
+from bevis_jax import files
 from bevis_jax.config import INCIDENTAL_FIELDS, flatten, is_within
 from bevis_jax.errors import UserError, reading
 from bevis_jax.report.published import PUBLISHED
@@ -19,7 +19,9 @@ def compare_folders(folders: Sequence[str]) -> str:
     """The `compare` command. A folder is a run, an evaluation or a set of folds."""
     evaluations = {}
     for folder in folders:
-        path = Path(folder) if Path(folder).is_file() else Path(folder, "metrics.json")
+        path = files.location(folder)
+        if path.is_dir() or not path.exists():
+            path /= "metrics.json"
         with reading(path):
             evaluations[folder] = json.loads(path.read_bytes())
             if "split" not in evaluations[folder]:

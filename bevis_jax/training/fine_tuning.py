@@ -2,7 +2,6 @@
 
 import dataclasses
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any
 
 import jax
@@ -10,6 +9,7 @@ import numpy as np
 from ml_collections import ConfigDict
 
 from bevis_jax import config as configs
+from bevis_jax import files
 from bevis_jax.console import say
 from bevis_jax.errors import UserError, about, some_of
 from bevis_jax.methods.method import Stage
@@ -18,7 +18,8 @@ from bevis_jax.runs import BUNDLED, Run
 
 def parent_run(config: ConfigDict) -> Run:
     with about("config.init_from"):
-        parent = Run.open(BUNDLED if config.init_from == "bundled" else Path(config.init_from))
+        is_bundled = config.init_from == "bundled"
+        parent = Run.open(BUNDLED if is_bundled else files.location(config.init_from))
         if parent.config.method != config.method:
             raise UserError(f"it is a run of {parent.config.method}, not of {config.method}.")
         parent.weights()

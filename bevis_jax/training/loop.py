@@ -3,24 +3,31 @@
 import contextlib
 import functools
 import math
+import time
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import jax
+import numpy as np
 
-from bevis_jax import devices
+from bevis_jax import devices, hosts, stopping
 from bevis_jax.console import progress, say
-from bevis_jax.datasets.parallel import ahead
 from bevis_jax.errors import UserError
 from bevis_jax.methods.method import Stage, Weights
 from bevis_jax.runs import Run
 from bevis_jax.scene import Scene
 from bevis_jax.training import fine_tuning, steps
-from bevis_jax.training.batches import batch_maker
+from bevis_jax.training.batches import batch_maker, feed
 from bevis_jax.training.checkpoints import Checkpoints
 from bevis_jax.training.logs import Log, loss_row, mean_of
 
 Validate = Callable[[Any], dict[str, float]]  # From the stage's variables to values to log.
+
+_WARM_UP = 3  # Steps that compile and fill the queues, and so are left out of a profile.
+
+
+class Diverged(UserError):
+    """All hosts raise it together."""
 
 
 def train_stage(
@@ -28,66 +35,136 @@ def train_stage(
 ) -> None:
     """Goes on from the stage's last checkpoint, and leaves its weights in the run."""
     config, monitor = run.config, run.config.monitor
-    if (used := devices.count_for(stage.batch_size)) < jax.local_device_count():
-        say(f"{stage.name}: a batch of {stage.batch_size} keeps only {used} of the devices busy.")
-    update = devices.over_batch(functools.partial(steps.update, stage), stage.batch_size)
-    batch_at = batch_maker(stage, scenes, config.seed)
+    batch_at = batch_maker(stage, scenes, config.seed, config.accumulation)
     example = batch_at(0)
     state = steps.initial_state(stage, config.seed, earlier, example)
+    checkpoints = Checkpoints(run.folder / "checkpoints" / stage.name)
 
     with contextlib.ExitStack() as stack:
-        checkpoints = Checkpoints(run.folder / "checkpoints" / stage.name)
-        stack.callback(checkpoints.close)
+        # From the first exchange on, no host may leave the others waiting on their devices.
+        stack.enter_context(stopping.postponed())
         done, state, history = checkpoints.restore(state)
         if done:
             say(f"{stage.name}: resuming after step {done}.")
         elif config.init_from:
             shapes_of = functools.partial(steps.variable_shapes, earlier, example)
             state["variables"] = fine_tuning.inherited(run, stage, state["variables"], shapes_of)
-        log = Log(run.folder / "tensorboard" / stage.name, history, done)
-        stack.callback(log.close)
+        log = stack.enter_context(Log(run.folder / "tensorboard" / stage.name, history, done))
+        trainer = _Trainer(stage, earlier, config.accumulation, state, done)
 
-        remaining = range(done + 1, stage.steps + 1)
-        inputs = ahead(batch_at, remaining, config.data)
+        def save() -> None:
+            checkpoints.save(trainer.step, trainer.state, log.history)
+            log.publish()
+
+        def falls_on(interval: int) -> bool:
+            return trainer.step == stage.steps or trainer.step % interval == 0
+
+        def validate_if_due() -> None:
+            is_logged = any(r["step"] == trainer.step and "val/total" in r for r in history[-1:])
+            if trainer.step and falls_on(monitor.validate_every) and not is_logged:
+                values = validate(jax.device_get(trainer.state["variables"]))
+                _require_finite(values, stage, trainer.step)
+                log.write(trainer.step, values)
+                shown = (f"{name} {value:.3f}" for name, value in values.items())
+                say(f"{stage.name}, step {trainer.step}: {', '.join(shown)}")
+
+        inputs = feed(batch_at, range(done + 1, stage.steps + 1), config.data)
+        stack.callback(inputs.close)
         bar = stack.enter_context(
             progress(inputs, stage.name, "step", initial=done, total=stage.steps)
         )
-        recent, pending = [], []
         intervals = monitor.log_every, monitor.validate_every, monitor.checkpoint_every
-        for step, batch in enumerate(bar, remaining.start):
-            state, losses, gradient_norm = update(state, earlier, batch)
-            pending.append((step, losses, gradient_norm))
-            last = step == stage.steps
-            is_due = last or any(step % interval == 0 for interval in intervals)
-            # The newest step is left to run while the next batch is fetched and sent.
-            while len(pending) > (0 if is_due else 1):
-                recent.append(_checked_row(stage, *jax.device_get(pending.pop(0))))
+        profiled = range(done + _WARM_UP, done + _WARM_UP + monitor.profile_steps)
+        try:
+            validate_if_due()  # It may have been what was interrupted.
+            for batch, waited in bar:
+                if profiled and trainer.step == profiled.start:
+                    log.start_profile()
+                trainer.advance(batch, waited)
+                if trainer.must_stop or any(map(falls_on, intervals)):
+                    trainer.settle()
+                if profiled and trainer.step == profiled.stop:
+                    trainer.settle()
+                    log.stop_profile()
+                if falls_on(monitor.log_every):
+                    log.write(trainer.step, means := trainer.means())
+                    bar.set_postfix_str(_SHOWN.format_map(means), refresh=False)
+                if trainer.must_stop:
+                    raise stopping.exception()
+                validate_if_due()
+                if trainer.step < stage.steps and falls_on(monitor.checkpoint_every):
+                    hosts.from_leader(save)
+        except KeyboardInterrupt:
+            if hosts.is_leader() and trainer.is_settled:
+                save()
+                say(f"{stage.name}: saved after step {trainer.step}.")
+            raise
+        log.stop_profile()
+        log.publish()
+        variables = jax.device_get(trainer.state["variables"])
+        hosts.from_leader(lambda: run.finish(stage.name, variables, stage.steps, log.history))
 
-            if last or step % monitor.log_every == 0:
-                means, recent = mean_of(recent), []
-                log.write(step, means)
-                bar.set_postfix_str(f"loss {means['train/total']:.3f}", refresh=False)
-            if last or step % monitor.validate_every == 0:
-                values = validate(jax.device_get(state["variables"]))
-                _require_finite(values, stage, step)
-                log.write(step, values)
-                shown = (f"{name} {value:.3f}" for name, value in values.items())
-                say(f"{stage.name}, step {step}: {', '.join(shown)}")
-            if not last and step % monitor.checkpoint_every == 0:
-                checkpoints.save(step, state, log.history)
-        run.finish(stage.name, jax.device_get(state["variables"]), stage.steps, log.history)
+
+_SHOWN = "loss {train/total:.3f}, input wait {input_wait:.0%}"
 
 
-def _checked_row(stage: Stage, step: int, losses: Any, gradient_norm: Any) -> dict[str, float]:
-    row = loss_row("train", losses) | {"gradient_norm": float(gradient_norm)}
-    _require_finite(row, stage, step)
-    return row
+class _Trainer:
+    """Runs a step ahead of its results, so that the devices work while the next batch is sent."""
+
+    def __init__(
+        self, stage: Stage, earlier: Weights, pieces: int, state: steps.State, step: int
+    ) -> None:
+        self.state, self.step, self.must_stop = state, step, False
+        self._stage, self._earlier = stage, earlier
+        piece = stage.batch_size // pieces
+        if (used := devices.count_for(piece)) < jax.device_count():
+            say(f"{stage.name}: a batch of {piece} keeps only {used} of the devices busy.")
+        self._devices = devices.local_count_for(piece)
+        self._update = devices.over_batch(
+            functools.partial(steps.shared_update, stage, pieces), piece
+        )
+        self._pending: list[Any] = []
+        self._rows: list[dict[str, float]] = []
+        self._since = time.perf_counter()
+
+    @property
+    def is_settled(self) -> bool:
+        """Whether every step in the state is known to have been finite."""
+        return not self._pending
+
+    def advance(self, batch: Any, waited: float) -> None:
+        news = np.tile(np.float32([stopping.requested(), waited]), (self._devices, 1))
+        inputs = {"batch": batch, "news": news}
+        state, *results = self._update(self.state, self._earlier, inputs)
+        self._pending.append((self.step + 1, *results))
+        self.state, self.step = state, self.step + 1
+        self.settle(leaving=1)
+        self.must_stop |= hosts.count() == 1 and stopping.requested()
+
+    def settle(self, leaving: int = 0) -> None:
+        while len(self._pending) > leaving:
+            step, losses, gradient_norm, (stop, waited) = jax.device_get(self._pending[0])
+            row = loss_row("train", losses) | {"gradient_norm": float(gradient_norm)}
+            _require_finite(row, self._stage, step)
+            self._rows.append(row | {"input_wait": float(waited)})
+            self.must_stop |= bool(stop)
+            del self._pending[0]
+
+    def means(self) -> dict[str, float]:
+        """Since the last call. `input_wait` is the share of that time that a batch was awaited."""
+        means, now = mean_of(self._rows), time.perf_counter()
+        seconds = (now - self._since) / len(self._rows)
+        self._rows, self._since = [], now
+        return means | {
+            "input_wait": min(means["input_wait"] / seconds, 1),
+            "step_seconds": seconds,
+        }
 
 
 def _require_finite(values: Mapping[str, float], stage: Stage, step: int) -> None:
     broken = [f"{name} is {value}" for name, value in values.items() if not math.isfinite(value)]
     if broken:
-        raise UserError(
+        raise Diverged(
             f"Training stopped at step {step} of {stage.name}, because the loss is not finite: "
             f"{', '.join(broken)}. No checkpoint holds this step. Try a lower learning rate."
         )
