@@ -13,11 +13,13 @@ from bevis_jax import devices, recipes
 from bevis_jax.config import with_fields
 from bevis_jax.datasets.splits import Split, open_source
 from bevis_jax.datasets.statistics import Statistics
+from bevis_jax.geometry import octree
 from bevis_jax.geometry.frame import canonical
 from bevis_jax.geometry.padding import pad
 from bevis_jax.grouping.suppression import suppress_duplicates
 from bevis_jax.main import main
 from bevis_jax.methods import sparse
+from bevis_jax.methods.sparse.inference import capacities_for
 from bevis_jax.prediction import Segmenter
 from bevis_jax.rooms.generator import CLASSES
 from bevis_jax.runs import Run
@@ -156,6 +158,44 @@ def test_duplicates_vote_and_a_runner_up_class_ranks_lower():
     assert result.classes[ranked].tolist() == [1, 2, 2]
     assert [sorted(result.points_of(int(m))) for m in ranked] == [[*range(6)], [8, 9], [*range(6)]]
     assert result.semantic.tolist() == [1] * 6 + [0, 0, 2, 2, 0, 0]
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_suppression_equals_a_loop_over_points(seed):
+    rng = np.random.default_rng(seed)
+    objects = rng.random((5, 40)) < 0.25 * (seed > 0)  # At first, no mask holds anything.
+    soft = 0.6 * objects[rng.integers(5, size=30)] + rng.uniform(-0.2, 0.45 + seed / 30, (30, 40))
+    segment, quality = rng.integers(40, size=300), rng.uniform(0.5, 1, 30)
+    proposals = Proposals(segment, soft, np.ones((30, 1)), quality)
+    outputs = Outputs(np.arange(300), np.ones((300, 1)), proposals=proposals)
+    result = suppress_duplicates(outputs, np.array([True]), 0.5)
+
+    def iou(a, b):
+        return (a & b).sum() / max((a | b).sum(), 1)
+
+    masks, leaders, voted, scores = soft[:, segment] > 0.5, [], [], []
+    for mask in masks[np.argsort(-quality)]:
+        if mask.any() and all(iou(mask, leader) <= 0.5 for leader in leaders):
+            leaders.append(mask)
+            ious = np.array([iou(mask, other) for other in masks])
+            votes = ious * (ious > 0.5) * quality
+            mean = np.average(soft[:, segment], 0, votes) > 0.5
+            repeated = max((iou(mean, better) for better in voted), default=0)
+            voted.append(mean)
+            scores.append(np.average(quality, 0, votes) * (1 - repeated) * mean.any())
+    kept = np.array(scores) > 0.01
+    assert kept.any() == (seed > 0)
+    assert np.array_equal(result.masks.toarray(), np.reshape(voted, (-1, 300))[kept])
+    np.testing.assert_allclose(result.scores, np.array(scores)[kept], atol=1e-5)
+
+
+@pytest.mark.parametrize("spacing", [1, 2, 4, 16])
+def test_capacities_suffice_and_waste_little_on_sparse_points(spacing):
+    cells = np.indices((200, 200, 1)).reshape(3, -1).T * spacing
+    codes = octree.voxelise(cells + 0.5, 1.0).codes
+    sizes = capacities_for(codes, 5)
+    assert np.all(np.greater_equal(sizes, octree.level_sizes(codes, 5)))
+    assert max(sizes) <= 3 * len(codes)
 
 
 def test_worker_processes_give_the_same_weights(scannet_root, tmp_path):

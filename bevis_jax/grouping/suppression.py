@@ -21,19 +21,12 @@ def suppress_duplicates(
     assert proposals is not None
     sizes = np.bincount(proposals.segment, minlength=proposals.masks.shape[1]).astype(np.float32)
     merit = proposals.quality * (proposals.probabilities @ is_object)
-    order = np.argsort(-merit, kind="stable")
-    iou = _iou(proposals.masks[order] > 0.5, sizes)
-    free, leaders = iou.diagonal() > 0, []
-    for rank in range(len(order)):
-        if free[rank]:
-            leaders.append(rank)
-            free &= iou[rank] <= overlap
-
-    votes = np.where(iou[leaders] > overlap, iou[leaders] * merit[order], 0)
+    iou = _iou_of_leaders(proposals.masks > 0.5, sizes, merit, overlap)
+    votes = np.where(iou > overlap, iou * merit, 0)
     votes /= np.maximum(votes.sum(axis=1, keepdims=True), 1e-12)
-    masks = votes @ proposals.masks[order] > 0.5
-    probabilities = votes @ proposals.probabilities[order] * is_object
-    quality = votes @ proposals.quality[order]
+    masks = sparse.csr_array(votes) @ proposals.masks > 0.5
+    probabilities = votes @ proposals.probabilities * is_object
+    quality = votes @ proposals.quality
     repeated = np.tril(_iou(masks, sizes), -1).max(axis=1, initial=0)
     scores = probabilities * (quality * (1 - repeated) * masks.any(axis=1))[:, None]
 
@@ -47,6 +40,25 @@ def suppress_duplicates(
     semantic = np.where(decided < 0, outputs.probabilities.argmax(axis=1), decided)
     of_points = sparse.csr_array(masks[mask]) @ masks_of(proposals.segment, len(sizes))
     return Segmentation(semantic, of_points.tocsr(), classes, scores[mask, classes].astype(float))
+
+
+def _iou_of_leaders(
+    masks: Bool[np.ndarray, "masks segments"],
+    sizes: Float[np.ndarray, " segments"],
+    merit: Float[np.ndarray, " masks"],
+    overlap: float,
+) -> Float[np.ndarray, "leaders masks"]:
+    """A row for each mask that no better one absorbs, best first. Most are absorbed."""
+    holders = np.ascontiguousarray(masks.T)
+    own = np.einsum("s,sm->m", sizes, holders)
+    free, rows = own > 0, []
+    for mask in np.argsort(-merit, kind="stable").tolist():
+        if free[mask]:
+            segments = np.flatnonzero(masks[mask])
+            shared = np.einsum("s,sm->m", sizes[segments], holders[segments])
+            rows.append(shared / np.maximum(own[mask] + own - shared, 1))
+            free &= rows[-1] <= overlap
+    return np.array(rows, np.float32).reshape(-1, len(masks))
 
 
 def _iou(

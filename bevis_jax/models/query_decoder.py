@@ -1,5 +1,6 @@
 """Turns a seed superpoint into the mask, class and quality of the object that it belongs to."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import flax.linen as nn
@@ -38,68 +39,81 @@ class QueryDecoder(nn.Module):
     layers: int
     heads: int
 
-    @nn.compact
     def __call__(self, tokens: Tokens, seeds: Int[Array, "b queries"]) -> list[Answer]:
         """The answer before the first layer, and after each."""
+        return self.about(tokens)(seeds)
 
-        def at_seeds(values: Array) -> Array:
-            return jnp.take_along_axis(values, seeds[..., None], axis=1)
-
+    @nn.compact
+    def about(self, tokens: Tokens) -> Callable[[Array], list[Answer]]:
+        """Does the work that all queries share. The result answers for some seeds."""
         x = nn.Dense(self.width)(tokens.features)
-        memory = nn.LayerNorm()(x + self._feed_forward(x))
-        query, centre = at_seeds(memory), at_seeds(tokens.centres)
-        mask_keys = nn.Dense(self.width)(memory)
-        distances = _distances(centre, tokens)
-        is_seed = seeds[..., None] == jnp.arange(memory.shape[1])
+        memory = nn.LayerNorm()(x + self._feed_forward()(x))
+        mask_keys = nn.Dense(self.width)(memory).mT
+        places = [tokens.centres.mT, tokens.positions.mT]
         norm, to_classes = nn.LayerNorm(), nn.Dense(self.classes)
-        to_rest = nn.Dense(self.width + 2 + len(distances))
+        to_rest = nn.Dense(self.width + 2 + 2 * len(places))
+        layers = [
+            (self._attention(memory, tokens.positions), self._feed_forward())
+            for _ in range(self.layers)
+        ]
 
-        def answer(query: Array) -> Answer:
+        def answer(query: Array, distances: list[Array]) -> Answer:
             query = norm(query)
             mask, bias, quality, slopes = jnp.split(to_rest(query), self.width + np.arange(3), -1)
-            masks = mask @ mask_keys.mT / self.width + 4 * (1 + bias)
+            masks = mask @ mask_keys / self.width + 4 * (1 + bias)
             for index, distance in enumerate(distances):
                 masks -= 3 * nn.softplus(slopes[..., index, None]) * distance
             masks = jnp.where(tokens.valid[:, None], masks, -30.0)
             return Answer(masks, to_classes(query), quality[..., 0])
 
-        answers = [answer(query)]
-        for _ in range(self.layers):
-            seen = (answers[-1].masks > 0) | is_seed
-            query += self._attend(nn.LayerNorm()(query), centre, memory, tokens.positions, seen)
-            query += self._feed_forward(query)
-            answers.append(answer(query))
-        return answers
+        def ask(seeds: Array) -> list[Answer]:
+            query, centre = (
+                jnp.take_along_axis(values, seeds[..., None], axis=1)
+                for values in (memory, tokens.centres)
+            )
+            distances = [distance for other in places for distance in _distances(centre, other)]
+            is_seed = seeds[..., None] == jnp.arange(memory.shape[1])
+            answers = [answer(query, distances)]
+            for attend, feed_forward in layers:
+                query += attend(query, centre, (answers[-1].masks > 0) | is_seed)
+                query += feed_forward(query)
+                answers.append(answer(query, distances))
+            return answers
+
+        return ask
+
+    # Flax numbers the layers in the order in which they are made, and stored runs go by that.
+    @nn.nowrap
+    def _feed_forward(self) -> Callable[[Array], Array]:
+        narrow, widen, norm = nn.Dense(self.width), nn.Dense(2 * self.width), nn.LayerNorm()
+        return lambda x: narrow(nn.relu(widen(norm(x))))
 
     @nn.nowrap
-    def _feed_forward(self, x: Array) -> Array:
-        return nn.Dense(self.width)(nn.relu(nn.Dense(2 * self.width)(nn.LayerNorm()(x))))
+    def _attention(self, memory: Array, positions: Array) -> Callable[[Array, Array, Array], Array]:
+        norm = nn.LayerNorm()
+        to_queries, to_keys, to_values, to_result = (nn.Dense(self.width) for _ in range(4))
 
-    @nn.nowrap
-    def _attend(
-        self, query: Array, centre: Array, memory: Array, positions: Array, seen: Array
-    ) -> Array:
-        def heads(x: Array) -> Array:
-            split = nn.Dense(self.width)(x).reshape(*x.shape[:2], self.heads, -1)
-            return split.swapaxes(1, 2)
+        def heads(x: Array, where: Array) -> Array:
+            return _rotated(x.reshape(*x.shape[:2], self.heads, -1).swapaxes(1, 2), where)
 
-        asked, keys = _rotated(heads(query), centre), _rotated(heads(memory), positions)
-        affinity = asked @ keys.mT / np.sqrt(keys.shape[-1])
-        attention = nn.softmax(jnp.where(seen[:, None], affinity, -1e9))
-        # Turned there and back, the values also say where they lie as seen from the query.
-        found = _rotated(attention @ _rotated(heads(memory), positions), -centre)
-        return nn.Dense(self.width)(found.swapaxes(1, 2).reshape(query.shape))
+        keys, values = heads(to_keys(memory), positions).mT, heads(to_values(memory), positions)
+
+        def attend(query: Array, centre: Array, seen: Array) -> Array:
+            affinity = heads(to_queries(norm(query)), centre) @ keys / np.sqrt(keys.shape[-2])
+            attention = nn.softmax(affinity + jnp.where(seen, 0, -1e9)[:, None])
+            # Turned there and back, the values also say where they lie as seen from the query.
+            found = _rotated(attention @ values, -centre)
+            return to_result(found.swapaxes(1, 2).reshape(query.shape))
+
+        return attend
 
 
 def _distances(
-    centre: Float[Array, "b queries 3"], tokens: Tokens
+    centre: Float[Array, "b queries 3"], other: Float[Array, "b 3 tokens"]
 ) -> list[Float[Array, "b queries tokens"]]:
-    """From a query's centre to each token's centre and position: across, and in height."""
-    distances = []
-    for other in (tokens.centres, tokens.positions):
-        x, y, z = (centre[:, :, None, axis] - other[:, None, :, axis] for axis in range(3))
-        distances += [jnp.sqrt(x * x + y * y + 1e-4), jnp.abs(z)]
-    return distances
+    """Across, and in height."""
+    x, y, z = (centre[:, :, axis, None] - other[:, None, axis] for axis in range(3))
+    return [jnp.sqrt(x * x + y * y + 1e-4), jnp.abs(z)]
 
 
 def _rotated(

@@ -31,7 +31,8 @@ def submanifold(
     weights = kernel.astype(x.dtype)
 
     def by_pairs() -> Array:
-        return sparse_pairs.convolve(*_single(x, _taps(weights)), pairs).astype(x.dtype)
+        rows, taps = _single(x, _taps(weights))
+        return sparse_pairs.convolve(rows, taps, pairs).astype(x.dtype)
 
     def by_patches() -> Array:
         return _over_patches(lambda _, patches: (None, patches @ weights), None, x, neighbours)[1]
@@ -62,7 +63,8 @@ def _submanifold_backward(saved: Any, cotangent: Array) -> tuple[Array, Array, N
         by_kernel, by_x = _over_patches(step, zero, cotangent, neighbours, x)
         return by_x, _mirrored(by_kernel)
 
-    return *jax.lax.platform_dependent(cpu=by_pairs, default=by_patches), None, None
+    by_x, by_kernel = jax.lax.platform_dependent(cpu=by_pairs, default=by_patches)
+    return by_x, by_kernel, None, None
 
 
 submanifold.defvjp(lambda *given: (submanifold(*given), given), _submanifold_backward)

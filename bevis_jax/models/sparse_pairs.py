@@ -89,4 +89,7 @@ def _rows(x: Array, index: Array) -> Array:
 
 
 def _added(total: Array, index: Array, rows: Array) -> Array:
-    return total.at[index].add(rows, mode="drop", wrap_negative_indices=False)
+    # In the shapes that XLA's scatter takes, since `at[].add` costs a copy of the rows.
+    numbers = jax.lax.ScatterDimensionNumbers((1, 2), (), (0,))
+    windows = rows.reshape(index.size, 1, -1)
+    return jax.lax.scatter_add(total, index.reshape(-1, 1), windows, numbers, mode="drop")

@@ -5,8 +5,9 @@ import itertools
 from typing import Any
 
 import jax
+import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Bool, Float
+from jaxtyping import Array, Bool, Float, Int
 from ml_collections import ConfigDict
 
 from bevis_jax.config import with_fields
@@ -19,7 +20,8 @@ from bevis_jax.methods.sparse.network import Network
 from bevis_jax.models.query_decoder import Tokens
 from bevis_jax.scene import Outputs, Proposals, Scene, mean_by_id
 
-_QUERIES_PER_CALL = 256
+# Queries at a time: what a CPU can cache, and enough to keep an accelerator busy.
+_STEP_ON_CPU, _STEP_ELSEWHERE = 128, 1024
 _LEAST_OBJECTNESS = 0.05  # Tokens that the semantic head is surer of than this seed no query.
 
 
@@ -72,7 +74,7 @@ def _look(
     token_of_segment[segments] = token[voxels.of_point]
     token_of_segment[with_voxel] = np.arange(len(with_voxel))
 
-    count, sizes = len(with_voxel), _bucket(octree.level_sizes(voxels.codes, len(model.widths)))
+    count, sizes = len(with_voxel), capacities_for(voxels.codes, len(model.widths))
     inputs = network_inputs(voxels.codes, positions, features, token, sizes)
     batch = {name: array[None] for name, array in inputs.items()}
     of_voxels, tokens = _encode(model, variables, batch, bucket(count, 4096))
@@ -81,17 +83,23 @@ def _look(
     objectness = of_tokens @ is_object
     seeds = np.flatnonzero(objectness >= min(_LEAST_OBJECTNESS, objectness.max()))
     seeds = np.random.default_rng(view).permutation(seeds)[:queries]
-    tokens = jax.tree.map(lambda x: np.asarray(x)[:, : bucket(count, 1024)], tokens)
-    answers = [
-        _decode(model, variables, tokens, pad(part, [_QUERIES_PER_CALL])[None])
-        for part in np.split(seeds, range(_QUERIES_PER_CALL, len(seeds), _QUERIES_PER_CALL))
-    ]
-    masks, of_seeds, quality = (np.concatenate(x)[: len(seeds)] for x in zip(*answers, strict=True))
+    room = _token_bucket(count)
+    tokens = jax.tree.map(lambda x: np.asarray(x)[:, :room], tokens)
+    step = _STEP_ON_CPU if jax.default_backend() == "cpu" else _STEP_ELSEWHERE
+    parts = pad(seeds, [bucket(min(queries, room), step)]).reshape(-1, step)
+    answers = _decode(model, variables, tokens, parts, -(-len(seeds) // step))
+    masks, of_seeds, quality = (np.asarray(x)[: len(seeds)] for x in answers)
     of_tokens[seeds] = (of_tokens[seeds] + of_seeds) / 2
-    return of_tokens[token_of_segment], masks[:, token_of_segment], of_tokens[seeds], quality
+    masks = masks.take(token_of_segment, axis=1)
+    return of_tokens[token_of_segment], masks, of_tokens[seeds], quality
 
 
-def _bucket(needed: list[int]) -> list[int]:
+def _token_bucket(count: int) -> int:
+    """Powers of 2, and one more size for the usual limit of 3,000 superpoints."""
+    return 3072 if 2048 < count <= 3072 else bucket(count, 1024)
+
+
+def capacities_for(codes: Int[np.ndarray, " voxels"], levels: int) -> list[int]:
     """The capacities for 8, 12, 16, 24, 32, ... thousand voxels: the first that suffice."""
 
     def first_for(counts: list[int]) -> list[int]:
@@ -99,6 +107,7 @@ def _bucket(needed: list[int]) -> list[int]:
         choices = (octree.capacities(size, len(counts)) for size in finest)
         return next(sizes for sizes in choices if np.all(np.less_equal(counts, sizes)))
 
+    needed = octree.level_sizes(codes, levels)
     sizes, [most] = first_for(needed), first_for(needed[:1])
     # Points farther apart than the voxels fill the coarse levels, and leave the fine ones empty.
     return sizes if sizes[0] <= 2 * most else [min(size, most) for size in sizes]
@@ -111,7 +120,18 @@ def _encode(model: Network, variables: Any, batch: Batch, tokens: int) -> tuple[
 
 
 @functools.partial(jax.jit, static_argnums=0)
-def _decode(model: Network, variables: Any, tokens: Tokens, seeds: Array) -> tuple[Array, ...]:
-    answers: Any = model.apply(variables, tokens, seeds, method="decode")
-    masks, classes, quality = (logits[0] for logits in answers[-1])
-    return jax.nn.sigmoid(masks), jax.nn.softmax(classes), jax.nn.sigmoid(quality)
+def _decode(
+    model: Network, variables: Any, tokens: Tokens, seeds: Int[Array, "parts step"], used: Array
+) -> list[Array]:
+    """Each seed's mask, class probabilities and quality; zeros after the `used` parts."""
+    ask = model.bind(variables).decoder.about(tokens)
+
+    def step(index: Array, found: list[Array]) -> list[Array]:
+        masks, classes, quality = (logits[0] for logits in ask(seeds[index][None])[-1])
+        answer = jax.nn.sigmoid(masks), jax.nn.softmax(classes), jax.nn.sigmoid(quality)
+        return [whole.at[index].set(part) for whole, part in zip(found, answer, strict=True)]
+
+    shapes = tokens.valid.shape[1:], (model.classes,), ()
+    found = [jnp.zeros((*seeds.shape, *shape)) for shape in shapes]
+    found = jax.lax.fori_loop(0, used, step, found)
+    return [x.reshape(seeds.size, *x.shape[2:]) for x in found]
