@@ -16,7 +16,8 @@ SLOTS = np.array(list(itertools.product((0, 1), repeat=3)))  # A voxel's eight c
 # For a child in each slot, each tap's place among the 27 x 8 children around its parent.
 _REACHED = SLOTS[:, None] + TAPS
 _AROUND = ((_REACHED // 2 + 1) @ [9, 3, 1] * 8 + _REACHED % 2 @ [4, 2, 1]).astype(np.intp)
-_SPREAD = np.sum([(np.arange(1 << 16) >> bit & 1) << 3 * bit for bit in range(16)], axis=0)
+_SPREAD_BYTE = np.sum([(np.arange(256) >> bit & 1) << 3 * bit for bit in range(8)], axis=0)
+_SPREAD = (_SPREAD_BYTE[:, None] << 24 | _SPREAD_BYTE).ravel()
 
 
 class Voxels(NamedTuple):
@@ -27,10 +28,15 @@ class Voxels(NamedTuple):
     first_point: Int[np.ndarray, " voxels"]
 
 
+def morton_codes(cells: Integer[np.ndarray, "3 n"]) -> Int[np.ndarray, " n"]:
+    """The bits of three coordinates under 65,536, interleaved."""
+    x, y, z = (_SPREAD.take(along) for along in cells)
+    return x << 2 | y << 1 | z
+
+
 def voxelise(xyz: Float[np.ndarray, "n 3"], size: float) -> Voxels:
     """Coordinates must not be negative."""
-    x, y, z = _SPREAD.take((xyz.T / size).astype(np.int32))
-    codes, of_point = np.unique(x << 2 | y << 1 | z, return_inverse=True)
+    codes, of_point = np.unique(morton_codes((xyz.T / size).astype(np.int32)), return_inverse=True)
     first = np.full(len(codes), len(xyz))
     np.minimum.at(first, of_point, np.arange(len(xyz)))
     return Voxels(codes, of_point, first)

@@ -49,10 +49,11 @@ def patches_of(xyz: Float[np.ndarray, "n 3"]) -> Patches:
     if len(xyz) < _NEIGHBOURING_PATCHES:
         raise UserError("its points lie in a few spots")
     centres = xyz[rng.permutation(len(xyz))[:_PATCHES]]
-    around = xyz[spatial.KDTree(xyz, balanced_tree=False).query(centres, _NEIGHBOURS)[1]]
+    tree = spatial.KDTree(xyz, balanced_tree=False)
+    around = xyz[tree.query(centres, _NEIGHBOURS, workers=-1)[1]]
     around -= around.mean(axis=1, keepdims=True)
     normals = np.linalg.eigh(around.transpose(0, 2, 1) @ around)[1][:, :, 0]
-    neighbours = spatial.KDTree(centres).query(centres, _NEIGHBOURING_PATCHES)[1]
+    neighbours = spatial.KDTree(centres).query(centres, _NEIGHBOURING_PATCHES, workers=-1)[1]
     return Patches(centres, normals, neighbours, spacing)
 
 

@@ -3,8 +3,10 @@
 from typing import NamedTuple
 
 import numpy as np
-from jaxtyping import Float, Int, Integer, UInt16
+from jaxtyping import Float, Int, UInt16
 from scipy import spatial
+
+from bevis_jax.geometry.octree import morton_codes
 
 _CELLS = 2**16 - 1
 _CANDIDATES = 3  # Times the points wanted. A larger cloud is first sampled at random.
@@ -44,7 +46,7 @@ def splats(xyz: Float[np.ndarray, "n 3"], most: int) -> Splats:
     step = max(float(xyz.max()) / _CELLS, 1e-3)
     cells = np.rint(xyz / step).astype(np.uint16)
 
-    codes = _morton_codes(cells)
+    codes = morton_codes(cells.T[::-1])
     order = np.argsort(codes)
     # A point whose code differs from the one before in a high bit is the first of a large cell.
     level = np.frexp(np.r_[2**48, codes[order[1:]] ^ codes[order[:-1]]])[1]
@@ -72,12 +74,6 @@ def _near_the_rest(xyz: Float[np.ndarray, "n 3"]) -> np.ndarray:
         reach = max((high - low).max(), 5.0)
         near &= ((xyz >= low - reach) & (xyz <= high + reach)).all(axis=1)
     return near
-
-
-def _morton_codes(cells: Integer[np.ndarray, "n 3"]) -> Int[np.ndarray, " n"]:
-    values = np.arange(_CELLS + 1, dtype=np.int64)
-    spread = np.sum([(values >> bit & 1) << 3 * bit for bit in range(16)], axis=0)
-    return spread[cells[:, 0]] | spread[cells[:, 1]] << 1 | spread[cells[:, 2]] << 2
 
 
 def _radii(xyz: Float[np.ndarray, "n 3"]) -> Float[np.ndarray, " n"]:
