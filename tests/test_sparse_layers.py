@@ -114,6 +114,24 @@ def test_convolutions_and_gradients_equal_dense_ones(kind, spare, monkeypatch):
     assert ("scatter" in both_passes(ours).lower(x, kernel).as_text()) == (kind == "pairs")
 
 
+@pytest.mark.parametrize(("way", "width"), [("cpu", 7), ("default", 8)])
+def test_bfloat16_sums_in_float32(way, width, monkeypatch):
+    monkeypatch.setattr(jax.lax, "platform_dependent", lambda **branches: branches[way]())
+    neighbours = jnp.asarray(octree.tables(occupied(700, 700, 12)[0], [704])["neighbours/0"])
+    pairs, rng = listed_pairs(neighbours, 16), np.random.default_rng(0)
+    x, kernel = (rng.normal(size=(rows, width)).astype("f4") for rows in (704, 27 * width))
+
+    @jax.jit
+    def both_passes(x):
+        result, pullback = jax.vjp(lambda *a: sparse.submanifold(*a, neighbours, pairs), x, kernel)
+        return result, *pullback(x)
+
+    halves = both_passes(x.astype(jnp.bfloat16))
+    assert [half.dtype for half in halves] == [jnp.bfloat16, jnp.bfloat16, jnp.float32]
+    for half, single in zip(halves, both_passes(x), strict=True):
+        assert np.linalg.norm(half - single) < 0.005 * np.linalg.norm(single)
+
+
 @pytest.mark.parametrize(("count", "side"), [(1, 1), (40, 900), (9000, 7), (700, 12)])
 def test_pairs_list_each_occupied_tap_once(count, side):
     neighbours = octree.tables(occupied(count, count, side)[0], [704])["neighbours/0"]
