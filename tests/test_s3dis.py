@@ -75,6 +75,18 @@ def test_plain_rows_are_read_as_numpy_reads_them(form, tmp_path):
     assert np.array_equal(scene.rgb, np.rint(expected[:, 3:]))
 
 
+@pytest.mark.parametrize("ending", ["\n", "", "\r", "\n\n", "\r\n"], ids=repr)
+@pytest.mark.parametrize("between", ["\n", "\r"], ids=repr)
+@pytest.mark.parametrize("batch_bytes", [50, 1000])
+def test_rows_stay_with_their_files(ending, between, batch_bytes, tmp_path, monkeypatch):
+    monkeypatch.setattr(s3dis, "_BATCH_BYTES", batch_bytes)
+    for n, rows in enumerate([2, 1, 5, 3]):
+        text = between.join([f"{n} 0 0 0 0 0"] * rows) + ending
+        (tmp_path / f"chair_{n}.txt").write_bytes(text.encode())
+    scene = s3dis.read_room(tmp_path)[0]
+    assert scene.xyz[:, 0].tolist() == scene.instance.tolist() == [0, 0, 1, *[2] * 5, 3, 3, 3]
+
+
 def test_odd_annotation_files(tmp_path):
     files = {
         "beam_1.txt": "",

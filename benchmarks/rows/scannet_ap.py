@@ -86,5 +86,5 @@ ROWS = [
         seconds=3,
         peer_warms_up=False,
     )
-    for count in (12, 312)
+    for count in (31, 312)
 ]

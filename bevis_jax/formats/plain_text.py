@@ -4,7 +4,7 @@ import numpy as np
 
 
 def plain_columns(content: bytes, *types: str) -> list[np.ndarray] | None:
-    """None unless each line is empty or has a finite number of each type, such as "uint8".
+    """None unless each line has a finite number of each type, such as "uint8".
 
     Other threads run meanwhile.
     """
@@ -18,7 +18,7 @@ def plain_columns(content: bytes, *types: str) -> list[np.ndarray] | None:
         table = csv.read_csv(
             pyarrow.py_buffer(content),
             csv.ReadOptions(column_names=list(named), use_threads=False),
-            csv.ParseOptions(delimiter=" ", quote_char=False),
+            csv.ParseOptions(delimiter=" ", quote_char=False, ignore_empty_lines=False),
             csv.ConvertOptions(column_types=named, null_values=[]),
             pyarrow.system_memory_pool(),  # Arrow's own pool would keep what is freed.
         )

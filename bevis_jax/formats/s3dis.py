@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections import ChainMap
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -21,6 +22,7 @@ CLASSES = Classes(names=_NAMES, objects=_NAMES[3:])
 
 _COPY_SUFFIX = re.compile(r"( ?\(\d+\)|( -)? copy( \d+)?)+$", re.IGNORECASE)
 _THREADS = min(os.cpu_count() or 1, 8)
+_BATCH_BYTES = 900_000
 
 _Points = tuple[Float[np.ndarray, "rows 3"], UInt8[np.ndarray, "rows 3"]]
 
@@ -38,8 +40,8 @@ def read_room(folder: Path) -> tuple[Scene, tuple[str, ...]]:
     """The room, and the labels that its classes index: each file's name up to the underscore."""
     paths = annotation_files(folder)
     with ThreadPoolExecutor(_THREADS) as pool:
-        plain = zip(paths, pool.map(_read_plain, paths), strict=True)
-        read = {path: points or _read_closely(path) for path, points in plain}
+        plain = ChainMap(*pool.map(_read_plain, _batches(paths)))
+    read = {path: plain.get(path) or _read_closely(path) for path in paths}
     instances = {path: (xyz, rgb) for path, (xyz, rgb) in read.items() if len(xyz)}
     if not instances:
         raise UserError(f"{folder} holds no points.")
@@ -53,15 +55,35 @@ def read_room(folder: Path) -> tuple[Scene, tuple[str, ...]]:
     return Scene(xyz, rgb, semantic=semantic, instance=instance), tuple(labels.tolist())
 
 
-def _read_plain(path: Path) -> _Points | None:
-    """None if any row needs a closer look."""
-    with reading(path):
-        content = path.read_bytes()
-    for colour in ("uint8", "float64"):  # Some files write 103.000000.
-        if columns := plain_columns(content, *["float64"] * 3, *[colour] * 3):
-            xyz, rgb = np.stack(columns[:3], axis=1), np.stack(columns[3:], axis=1)
-            return (xyz, _in_bytes(rgb)) if rgb.min() >= 0 and rgb.max() <= 255 else None
-    return None
+def _batches(paths: list[Path]) -> list[list[Path]]:
+    """Short files share a call of the parser, which is slow to start."""
+    batches: dict[int, list[Path]] = {}
+    total = 0
+    for path in paths:
+        with reading(path):
+            total += path.stat().st_size
+        batches.setdefault(total // _BATCH_BYTES, []).append(path)
+    return list(batches.values())
+
+
+def _read_plain(paths: list[Path]) -> dict[Path, _Points]:
+    """Empty if any row needs a closer look."""
+    texts = []
+    for path in paths:
+        with reading(path):
+            text = path.read_bytes()
+        texts.append(text + b"\n" if text and not text.endswith(b"\n") else text)
+    ends = np.cumsum([np.count_nonzero(np.frombuffer(t, np.uint8) == ord("\n")) for t in texts])
+    content, position = b"".join(texts), ["float64"] * 3
+    columns = plain_columns(content, *position, *["uint8"] * 3)
+    columns = columns or plain_columns(content, *position * 2)  # Some files write 103.000000.
+    if not columns or len(columns[0]) != ends[-1]:  # A lone carriage return also ends a line.
+        return {}
+    xyz, rgb = np.stack(columns[:3], axis=1), np.stack(columns[3:], axis=1)
+    if rgb.min() < 0 or rgb.max() > 255:
+        return {}
+    parts = zip(np.split(xyz, ends[:-1]), np.split(_in_bytes(rgb), ends[:-1]), strict=True)
+    return dict(zip(paths, parts, strict=True))
 
 
 def _read_closely(path: Path) -> _Points:
