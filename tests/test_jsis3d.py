@@ -54,7 +54,7 @@ def test_window_features_are_the_released_nine():
         [-0.1, 0, 2, 0.2, 0.2, 0.2, 1, 1, 1],
         [0] * 9,
     ]
-    np.testing.assert_allclose(found[0], expected, atol=1e-6)
+    np.testing.assert_allclose(found, expected, atol=1e-6)
 
 
 def test_training_lowers_the_loss_terms(run):
@@ -158,7 +158,7 @@ def test_a_dense_windows_points_share_the_embedding_space_of_its_sample(run):
         .stages[0]
         .model.apply(
             run.variables("mtpnet"),
-            jnp.asarray(windows.features(run.config, scene, sample)),
+            jnp.asarray(windows.features(run.config, scene, sample))[None],
             jnp.asarray(sample >= 0),
         )
     )

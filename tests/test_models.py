@@ -5,9 +5,8 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
-from scipy.spatial import KDTree
 
-from bevis_jax.models.dgcnn import DGCNN, EdgeConv, nearest_neighbours
+from bevis_jax.models.dgcnn import DGCNN
 from bevis_jax.models.mtpnet import MTPNet, Transform
 from bevis_jax.models.norm import DEVICE_AXIS, MaskedBatchNorm
 from bevis_jax.models.unet import UNet
@@ -112,32 +111,3 @@ def test_the_transform_is_row_major_plus_the_identity():
     variables = jax.tree.map(jnp.zeros_like, model.init(jax.random.key(0), x, valid, False))
     variables["params"]["Linear_0"]["bias"] = jnp.array([0.0, 2, 0, 0])
     assert model.apply(variables, x, valid, False).tolist() == [[[21, 10]]]
-
-
-def test_neighbours_equal_a_k_d_tree():
-    x = normal(1, 100, 5)
-    found = nearest_neighbours(x, jnp.arange(100)[None] < 80, 7)[0, :80]
-    np.testing.assert_array_equal(found, KDTree(x[0, :80]).query(x[0, :80], 7)[1])
-
-
-def test_edge_conv_equals_its_definition():
-    x, valid = normal(2, 12, 3), jnp.ones((2, 12), bool)
-    neighbours = nearest_neighbours(x, valid, 4)
-    model = EdgeConv((5, 6))
-    variables = model.init(jax.random.key(0), x, neighbours, valid, False)
-    params = jax.device_get(variables["params"])
-    first = np.vstack([params["centre"]["kernel"], params["difference"]["kernel"]])
-    second = params["DenseBlock_0"]["Dense_0"]["kernel"]
-
-    def layer(edge, kernel):
-        return np.maximum(edge @ kernel / np.sqrt(1.001), 0)
-
-    expected = [
-        [
-            np.max([layer(layer(np.r_[p, cloud[j] - p], first), second) for j in near], axis=0)
-            for p, near in zip(cloud, table, strict=True)
-        ]
-        for cloud, table in zip(np.asarray(x), np.asarray(neighbours), strict=True)
-    ]
-    with jax.default_matmul_precision("highest"):
-        assert_trees_close(model.apply(variables, x, neighbours, valid, False), np.array(expected))

@@ -14,8 +14,9 @@ from bevis_jax.config import method_module, with_fields
 from bevis_jax.formats.scannet import CLASSES
 from bevis_jax.losses.discriminative import discriminative_loss
 from bevis_jax.losses.pairs import pair_loss
-from bevis_jax.models.dgcnn import DGCNN, nearest_neighbours
+from bevis_jax.models.dgcnn import DGCNN
 from bevis_jax.models.mtpnet import MTPNet
+from bevis_jax.models.neighbours import nearest_neighbours
 from bevis_jax.models.unet import UNet
 from tests.test_jsis3d import STATISTICS
 from tests.test_models import in_training, normal, random_variables

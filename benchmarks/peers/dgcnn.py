@@ -62,7 +62,7 @@ def _with_joined_kernels(inputs):
 
 def inference(inputs):
     network = DGCNN(_with_joined_kernels(inputs))
-    return _networks.inference(network, [inputs["features"], inputs["seeds"]], 2)
+    return _networks.inference(network, [inputs["clouds/features"], inputs["clouds/seeds"]], 1)
 
 
 def training(inputs):

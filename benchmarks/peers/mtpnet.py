@@ -61,7 +61,7 @@ def discriminative_loss(embeddings, instance, slots, delta_v=0.5, delta_d=1.5):
 
 
 def inference(inputs):
-    return _networks.inference(MTPNet(section(inputs, "weights/")), [inputs["features"]], 1)
+    return _networks.inference(MTPNet(section(inputs, "weights/")), [inputs["batch/features"]], 1)
 
 
 def training(inputs):

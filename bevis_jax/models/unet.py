@@ -19,11 +19,11 @@ class ConvBlock(nn.Module):
     ) -> Float[Array, "b h w width"]:
         for _ in range(2):
             # Zeros outside make padding the same as the convolution's own border.
-            x = jnp.where(inside[..., None], x, 0)
             precision = None if x.dtype == self.dtype else "highest"  # The image's heights.
             x = nn.Conv(self.width, (3, 3), use_bias=False, dtype=x.dtype, precision=precision)(x)
             x = nn.relu(MaskedBatchNorm()(x, inside, train)).astype(self.dtype)
-        return jnp.where(inside[..., None], x, 0)
+            x = x * inside[..., None].astype(x.dtype)
+        return x
 
 
 class UNet(nn.Module):
@@ -39,7 +39,7 @@ class UNet(nn.Module):
         self, image: Float[Array, "b h w c"], inside: Bool[Array, "b h w"], train: bool
     ) -> tuple[Float[Array, "b h w classes"], Float[Array, "b h w d"]]:
         """Class logits and instance features. `inside` is false on padding."""
-        x, skips = image, []
+        x, skips = jnp.where(inside[..., None], image, 0), []
         for width in self.widths[:-1]:
             x = ConvBlock(width, self.dtype)(x, inside, train)
             skips.append((x, inside))
@@ -48,7 +48,7 @@ class UNet(nn.Module):
         for skip, inside in reversed(skips):
             width = skip.shape[-1]
             x = nn.Dense(width, use_bias=False, dtype=self.dtype)(x)
-            x = x.repeat(2, axis=1).repeat(2, axis=2)
+            x = x.repeat(2, axis=1).repeat(2, axis=2) * inside[..., None].astype(x.dtype)
             x = ConvBlock(width, self.dtype)(jnp.concatenate([x, skip], axis=-1), inside, train)
         return (
             nn.Dense(self.classes, name="semantic")(x),

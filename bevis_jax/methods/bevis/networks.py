@@ -5,7 +5,7 @@ import functools
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Float, Int
+from jaxtyping import Array, Bool, Float, Int
 from ml_collections import ConfigDict
 
 from bevis_jax.geometry import birds_eye, columns
@@ -15,8 +15,9 @@ from bevis_jax.losses.propagation import mean_feature_targets, target_loss
 from bevis_jax.losses.semantic import cross_entropy
 from bevis_jax.methods.bevis import examples
 from bevis_jax.methods.bevis.settings import unet_stride
-from bevis_jax.methods.method import POINTS_PER_CALL, Batch, FeatureMap, Losses, Weights
+from bevis_jax.methods.method import Batch, FeatureMap, Losses, Weights
 from bevis_jax.models.dgcnn import DGCNN
+from bevis_jax.models.pointwise import points_per_call
 from bevis_jax.models.precision import compute_dtype
 from bevis_jax.models.unet import UNet
 from bevis_jax.scene import NONE, Outputs, Scene, mean_by_id
@@ -59,8 +60,13 @@ class Networks:
 
     def dgcnn_loss(self, dgcnn: DGCNN, earlier: Weights, batch: Batch, train: bool) -> Losses:
         """Section 3.2. Inputs and targets come from one pass of the frozen U-Net."""
+        view_features = jax.lax.collapse(embed_views(self.unet, earlier["unet"], batch), 1, 3)
+        return self.propagation_loss(dgcnn, view_features, batch, train)
+
+    def propagation_loss(
+        self, dgcnn: DGCNN, view_features: Float[Array, "b pixels d"], batch: Batch, train: bool
+    ) -> Losses:
         settings = self._config.dgcnn
-        view_features = jax.lax.collapse(_embed_views(self.unet, earlier["unet"], batch), 1, 3)
         seeds = jax.vmap(_features_of_points)(view_features, batch["pixel"])
         targets, has_target = jax.vmap(mean_feature_targets)(
             view_features, batch["pixel_instance"], batch["point_instance"]
@@ -88,7 +94,7 @@ class Networks:
         smallest = max(_SMALLEST_VIEW, unet_stride(self._config))
         shape = [bucket(side, smallest) for side in view.shape]
         batch = {name: x[None] for name, x in examples.view_input(scene, view, shape).items()}
-        embeddings = np.asarray(_embed_views(self.unet, weights["unet"], batch))
+        embeddings = np.asarray(embed_views(self.unet, weights["unet"], batch))
         return FeatureMap(view, embeddings[0, : view.shape[0], : view.shape[1]])
 
     def infer(self, weights: Weights, scene: Scene) -> Outputs:
@@ -101,20 +107,25 @@ class Networks:
         inputs = examples.cylinder_input(scene, view, centres, members)
         seeds = birds_eye.gather(view_features.reshape(view.size, -1), inputs["pixel"])
 
-        rows = in_chunks(
-            functools.partial(_propagate, self.dgcnn, weights["dgcnn"]),
-            max(1, POINTS_PER_CALL // settings.points),
-            inputs["features"],
-            seeds,
-            inputs["valid"],
-        )
+        rows = self.propagate(weights, inputs["features"], seeds, inputs["valid"])
         means = mean_by_id(rows.reshape(members.size, -1), members.ravel(), len(scene))
         probabilities, embeddings = np.split(means, [self.dgcnn.classes], axis=1)
         return Outputs(np.arange(len(scene)), probabilities, embeddings)
 
+    def propagate(
+        self,
+        weights: Weights,
+        features: Float[np.ndarray, "cylinders n 9"],
+        seeds: Float[np.ndarray, "cylinders n d"],
+        valid: Bool[np.ndarray, "cylinders n"],
+    ) -> Float[np.ndarray, "cylinders n classes_and_d"]:
+        network = functools.partial(_propagate, self.dgcnn, jax.device_put(weights["dgcnn"]))
+        per_call = max(1, points_per_call() // valid.shape[1])
+        return in_chunks(network, per_call, features, seeds, valid)
+
 
 @functools.partial(jax.jit, static_argnums=0)
-def _embed_views(unet: UNet, variables: Weights, batch: Batch) -> Float[Array, "b h w d"]:
+def embed_views(unet: UNet, variables: Weights, batch: Batch) -> Float[Array, "b h w d"]:
     return jnp.asarray(unet.apply(variables, batch["image"], batch["inside"], False)[1])
 
 

@@ -22,7 +22,7 @@ from bevis_jax.grouping.class_split import majority_class, scored_objects
 from bevis_jax.grouping.mean_shift import mean_shift_by_frame
 from bevis_jax.losses.discriminative import discriminative_loss
 from bevis_jax.losses.semantic import cross_entropy, median_frequency_weights
-from bevis_jax.methods.jsis3d import windows
+from bevis_jax.methods.jsis3d import inference, windows
 from bevis_jax.methods.jsis3d.settings import WIDTHS, check, defaults, shrink
 from bevis_jax.methods.method import POINTS_PER_CALL, Batch, Losses, Method, Stage, Weights
 from bevis_jax.models.mtpnet import MTPNet
@@ -57,7 +57,7 @@ def build(config: ConfigDict, classes: Classes, statistics: Statistics) -> Metho
     )
     return Method(
         (stage,),
-        functools.partial(_infer, config, model),
+        functools.partial(inference.infer, config, model),
         functools.partial(_group, config),
         inference_fields=("grouping",),
     )
@@ -95,43 +95,6 @@ def _loss(
         "push": push.times(settings.push_weight),
         "reg": reg.times(settings.reg_weight),
     }
-
-
-def _infer(config: ConfigDict, model: MTPNet, weights: Weights, scene: Scene) -> Outputs:
-    """A row for each point of each window. Each window is a frame of its own.
-
-    The network pools over a sample of the trained size, and is pointwise otherwise. So a dense
-    window's other points ride along unpooled, and get embeddings in the sample's space.
-    """
-    sample = config.windows.points
-    contents = sorted(windows.cover(config, scene), key=len)
-    point = np.concatenate(contents)
-    frame = np.repeat(np.arange(len(contents)), list(map(len, contents)))
-    rows, done = np.empty((len(point), model.classes + model.embedding_size), np.float32), 0
-    predict = functools.partial(_predict, model, weights["mtpnet"])
-    for size, alike in itertools.groupby(contents, lambda inside: bucket(len(inside), sample)):
-        per_call = max(1, POINTS_PER_CALL // size)
-        members = np.stack([pad(inside, [size], NONE) for inside in alike])
-        # In parts, so that only the real rows are ever held for the whole scene.
-        for part in np.split(members, range(32 * per_call, len(members), 32 * per_call)):
-            real = part != NONE
-            pooled = real & (np.arange(size) < sample)
-            found = in_chunks(predict, per_call, windows.features(config, scene, part), pooled)[
-                real
-            ]
-            rows[done : done + len(found)] = found
-            done += len(found)
-    probabilities, embeddings = np.split(rows, [model.classes], axis=1)
-    trained = config.mtpnet.embedding_branch
-    return Outputs(point, probabilities, embeddings if trained else None, frame)
-
-
-@functools.partial(jax.jit, static_argnums=0)
-def _predict(
-    model: MTPNet, variables: Weights, features: Array, valid: Array
-) -> Float[Array, "b n classes_and_d"]:
-    logits, embeddings = model.apply(variables, features, valid)
-    return jnp.concatenate([jax.nn.softmax(logits), jnp.asarray(embeddings)], axis=-1)
 
 
 def _group(config: ConfigDict, scene: Scene, outputs: Outputs) -> Segmentation:

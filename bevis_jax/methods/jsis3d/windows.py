@@ -22,11 +22,13 @@ def cover(config: ConfigDict, scene: Scene) -> list[np.ndarray]:
 
 
 def features(
-    config: ConfigDict, scene: Scene, members: Int[np.ndarray, "windows n"]
-) -> Float[np.ndarray, "windows n 9"]:
-    """As released, x and y count from half a width past the sample's smallest."""
-    corners = gather(scene.xyz, members[:, : config.windows.points], np.inf).min(axis=1)[:, :2]
-    return columns.point_features(scene, corners + config.windows.width / 2, members)
+    config: ConfigDict, scene: Scene, contents: Sequence[Int[np.ndarray, "..."]]
+) -> Float[np.ndarray, "points 9"]:
+    """Window after window. As released, x and y count from half a width past a sample's least."""
+    samples = (gather(scene.xyz, inside[: config.windows.points], np.inf) for inside in contents)
+    corners = np.array([(xyz[:, 0].min(), xyz[:, 1].min()) for xyz in samples])
+    centres = np.repeat(corners + config.windows.width / 2, list(map(len, contents)), axis=0)
+    return columns.point_features(scene, centres, np.concatenate(contents)[:, None])[:, 0]
 
 
 def draw(config: ConfigDict, scenes: Sequence[Scene], rng: np.random.Generator) -> Example:
@@ -42,7 +44,7 @@ def draw(config: ConfigDict, scenes: Sequence[Scene], rng: np.random.Generator) 
             break
     semantic, instance = (gather(ids, members, NONE) for ids in scene.labels())
     return {
-        "features": features(config, scene, members[None])[0],
+        "features": features(config, scene, [members]),
         "valid": members != NONE,
         "semantic": semantic,
         "instance": number_instances(instance, config.mtpnet.instances, rng),

@@ -1,0 +1,63 @@
+"""Exact k nearest neighbours within small clouds."""
+
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, Bool, Float, Int
+
+from bevis_jax.models.pointwise import TILE, for_each, is_on_cpu, product
+
+_GROUP = 4
+
+
+def nearest_neighbours(
+    x: Float[Array, "b n c"], valid: Bool[Array, "b n"], k: int
+) -> Int[Array, "b n k"]:
+    """Each point's k nearest valid points, itself included, and repeated if there are too few."""
+
+    def of_cloud(x: Array, valid: Array) -> Array:
+        norms = jnp.where(valid, jnp.sum(x * x, axis=-1), jnp.inf)
+
+        def closeness(queries: Array) -> Float[Array, "n queries"]:
+            return product(x, 2 * queries.T) - norms[:, None]
+
+        if not is_on_cpu():
+            return jax.lax.top_k(closeness(x).T, k)[1]
+        tiles = jnp.pad(x, [(0, -len(x) % TILE), (0, 0)]).reshape(-1, TILE, x.shape[1])
+        found = jax.lax.map(lambda tile: top_rows(closeness(tile), k).T, tiles)
+        return found.reshape(-1, k)[: len(x)]
+
+    neighbours = for_each(of_cloud, jax.lax.stop_gradient(x).astype(jnp.float32), valid)
+    exists = jnp.arange(k)[None, None] < valid.sum(axis=1)[:, None, None]
+    return jnp.where(exists, neighbours, jnp.arange(x.shape[1])[None, :, None])
+
+
+def top_rows(scores: Float[Array, "rows columns"], k: int) -> Int[Array, "k columns"]:
+    """The rows of each column's k highest scores, best first.
+
+    A CPU's `lax.top_k` takes one column at a time. This takes all at once, and looks only inside
+    the k groups of rows that have the highest maxima.
+    """
+    count, columns = scores.shape
+    if count <= _GROUP * k or count % _GROUP:
+        return _insert(scores, jnp.indices(scores.shape)[0], k)
+    groups = top_rows(scores.reshape(-1, _GROUP, columns).max(axis=1), k)
+    rows = (_GROUP * groups[:, None] + jnp.arange(_GROUP)[None, :, None]).reshape(-1, columns)
+    return _insert(jnp.take_along_axis(scores, rows, 0, mode="promise_in_bounds"), rows, k)
+
+
+def _insert(scores: Array, names: Array, k: int) -> Array:
+    """Insertion sort of each column, which keeps the names of the best k."""
+
+    def step(
+        kept: tuple[Array, Array], new: tuple[Array, Array]
+    ) -> tuple[tuple[Array, Array], None]:
+        (best, best_names), (score, name) = kept, new
+        above = jnp.vstack([jnp.full_like(score, jnp.inf), best[:-1]])
+        moved = jnp.where(score > above, jnp.vstack([name, best_names[:-1]]), name)
+        return (
+            jnp.maximum(best, jnp.minimum(above, score)),
+            jnp.where(score > best, moved, best_names),
+        ), None
+
+    empty = jnp.full_like(scores[:k], -jnp.inf), jnp.zeros_like(names[:k])
+    return jax.lax.scan(step, empty, (scores[:, None], names[:, None]))[0][1]
