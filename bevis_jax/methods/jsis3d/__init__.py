@@ -5,18 +5,13 @@ Its CRF is in `bevis_jax.refinement`, since it can follow any method.
 
 import dataclasses
 import functools
-import itertools
 import math
 
-import jax
-import jax.numpy as jnp
 import numpy as np
 import optax
-from jaxtyping import Array, Float
 from ml_collections import ConfigDict
 
 from bevis_jax.datasets.statistics import Statistics
-from bevis_jax.geometry.padding import bucket, in_chunks, pad
 from bevis_jax.grouping.block_merging import merge_blocks
 from bevis_jax.grouping.class_split import majority_class, scored_objects
 from bevis_jax.grouping.mean_shift import mean_shift_by_frame
@@ -24,10 +19,10 @@ from bevis_jax.losses.discriminative import discriminative_loss
 from bevis_jax.losses.semantic import cross_entropy, median_frequency_weights
 from bevis_jax.methods.jsis3d import inference, windows
 from bevis_jax.methods.jsis3d.settings import WIDTHS, check, defaults, shrink
-from bevis_jax.methods.method import POINTS_PER_CALL, Batch, Losses, Method, Stage, Weights
+from bevis_jax.methods.method import Batch, Losses, Method, Stage, Weights
 from bevis_jax.models.mtpnet import MTPNet
 from bevis_jax.models.precision import compute_dtype
-from bevis_jax.scene import NONE, Classes, Outputs, Scene, Segmentation
+from bevis_jax.scene import Classes, Outputs, Scene, Segmentation
 
 __all__ = ["build", "check", "defaults", "shrink"]
 
