@@ -8,7 +8,6 @@ import pytest
 from scipy.spatial.distance import cdist
 
 from bevis_jax import Scene, refine
-from bevis_jax.geometry.blocks import spatial_order
 from bevis_jax.grouping import neighbourhoods
 from bevis_jax.refinement import embedding_cost, gaussian, joint
 
@@ -20,7 +19,7 @@ def test_neighbourhoods_equal_the_sums_over_all_pairs(monkeypatch, backend, offs
     rng = np.random.default_rng(0)
     # On a grid, no distance is within rounding of the radius.
     points = np.c_[rng.integers(3, size=3000), offset + rng.integers(12, size=(3000, 3))]
-    points = points[spatial_order(points.astype(float), 64)].astype(np.float32)
+    points = points[np.lexsort(points.T[::-1])].astype(np.float32)
     queries = points[::2]
     near = (cdist(queries[:, 1:], points[:, 1:]) <= 2.5) & (queries[:, :1] == points[:, 0])
     sums, counts = neighbourhoods.Neighbourhoods(points, 2.5).sums(queries)

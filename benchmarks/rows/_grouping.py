@@ -1,8 +1,11 @@
 """Inputs for the rows of mean shift and the CRF: one room, and networks briefly fitted to it."""
 
+import dataclasses
+
 import numpy as np
 
 from benchmarks import inputs
+from bevis_jax.config import with_fields
 from bevis_jax.geometry.frame import grounded
 from bevis_jax.scene import Scene
 
@@ -27,7 +30,13 @@ def _fitted(recipe, overrides):
 
 
 def jsis3d_run():
-    return _fitted("scannet_jsis3d", _MTPNET)
+    return as_released(_fitted("scannet_jsis3d", _MTPNET))
+
+
+def as_released(run):
+    """With the paper's windows of 4,096 points, and the released CRF."""
+    fields = {"windows.points": 4096, "refine": "released", "precision": "float32"}
+    return dataclasses.replace(run, config=with_fields(run.config, fields))
 
 
 def bevis_run():

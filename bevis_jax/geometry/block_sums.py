@@ -4,6 +4,7 @@ A core is quickest on one small pair at a time, so each core gets calls of its o
 wants many pairs at once, and few calls.
 """
 
+import functools
 import os
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -52,8 +53,20 @@ def add_up(
 
 
 def side_by_side(function: Callable[[Any], Any], parts: Sequence[Any]) -> list[Any]:
-    """`map`, in threads."""
-    if len(parts) == 1:
-        return [function(parts[0])]
-    with ThreadPoolExecutor(min(os.cpu_count() or 1, _MOST_THREADS)) as pool:
-        return list(pool.map(function, parts))
+    """`map`, in threads. The caller takes the parts that no thread has begun, so calls may nest."""
+    futures = [_threads().submit(function, part) for part in parts[:-1]]
+    try:
+        own = {
+            place: function(parts[place])
+            for place in reversed(range(len(parts)))
+            if place == len(futures) or futures[place].cancel()
+        }
+        return [own[i] if i in own else futures[i].result() for i in range(len(parts))]
+    finally:
+        for future in futures:
+            future.cancel()
+
+
+@functools.cache
+def _threads() -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(max(min(os.cpu_count() or 1, _MOST_THREADS) - 1, 1))

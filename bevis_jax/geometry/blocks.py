@@ -1,7 +1,7 @@
 """Runs of points that lie together, so that whole runs out of reach can be skipped."""
 
 import numpy as np
-from jaxtyping import Bool, Float, Int
+from jaxtyping import Bool, Float, Int, Real
 
 from bevis_jax.geometry.padding import bucket, pad
 
@@ -26,9 +26,23 @@ def blocks(rows: np.ndarray, size: int, fill: int = 0) -> np.ndarray:
     return pad(rows, [-(-len(rows) // size) * size], fill).reshape(-1, size, *rows.shape[1:])
 
 
-def boxes(rows: Float[np.ndarray, "n d"], size: int) -> Float[np.ndarray, "blocks 2 d"]:
+def runs(
+    group: Real[np.ndarray, " n"], size: int
+) -> tuple[Int[np.ndarray, " runs"], Int[np.ndarray, " n"]]:
+    """Cuts each group into runs of at most `size` rows. A group's rows must follow one another.
+
+    Returns where each run starts, and each row's slot once all runs are padded to `size`.
+    """
+    rows = np.arange(len(group))
+    firsts = np.flatnonzero(np.append(True, group[1:] != group[:-1]))
+    place = (rows - np.repeat(firsts, np.diff(firsts, append=len(group)))) % size
+    return rows[place == 0], (np.cumsum(place == 0) - 1) * size + place
+
+
+def boxes(
+    rows: Float[np.ndarray, "n d"], starts: Int[np.ndarray, " blocks"]
+) -> Float[np.ndarray, "blocks 2 d"]:
     """The lowest and the highest corner of each run."""
-    starts = np.arange(0, len(rows), size)
     return np.stack([np.minimum.reduceat(rows, starts), np.maximum.reduceat(rows, starts)], axis=1)
 
 

@@ -4,7 +4,7 @@ import functools
 import math
 
 import numpy as np
-from jaxtyping import Float, Int
+from jaxtyping import Float, Int, UInt64
 from numpy.typing import ArrayLike
 from scipy import spatial
 
@@ -92,7 +92,8 @@ def _cluster(
     ]
     first_labels = np.cumsum([0, *map(len, modes[:-1])])
     labels = [
-        first + spatial.KDTree(centres).query(x[:, 1:], workers=-1 if len(frames) == 1 else 1)[1]
+        first
+        + spatial.KDTree(centres).query(x[:, 1:], workers=-1 if len(x) > _ROWS_PER_BATCH else 1)[1]
         for x, centres, first in zip(rows, modes, first_labels, strict=True)
     ]
     return np.concatenate(modes) + middle, np.concatenate(labels).astype(np.int32)
@@ -121,12 +122,12 @@ def _climb(
     """Where the seeds come to rest, and the size of the last neighbourhood of each."""
     neighbourhoods = Neighbourhoods(points, bandwidth)
     ends, strengths = [], []
-    visited: set[int] = set()
+    visited = np.zeros(0, np.uint64)
     for move in range(1, _MOST_MOVES + 1):
-        seeds = _first_visits(seeds, visited)
+        seeds, visited = _first_visits(seeds, visited)
         if not len(seeds):
             break
-        if len(points) > _ROWS_PER_BATCH:  # One large frame, where a close order repays its cost.
+        if len(points) > _ROWS_PER_BATCH:  # So one large frame, where a new order repays its cost.
             seeds = seeds[spatial_order(seeds, QUERIES)]
         sums, counts = neighbourhoods.sums(seeds)
         means = np.hstack([seeds[:, :1], sums / np.maximum(counts, 1)[:, None]])
@@ -141,13 +142,17 @@ def _climb(
 
 
 def _first_visits(
-    seeds: Float[np.ndarray, "seeds d"], visited: set[int]
-) -> Float[np.ndarray, "new d"]:
-    """Drops seeds that stand where one has stood, since they would only follow it."""
-    keys = np.einsum("nd,d->n", seeds.view(np.uint32), _hash_factors(seeds.shape[1])).tolist()
-    new = {key: row for row, key in enumerate(keys) if key not in visited}
-    visited.update(new)
-    return seeds[list(new.values())]
+    seeds: Float[np.ndarray, "seeds d"], visited: UInt64[np.ndarray, " before"]
+) -> tuple[Float[np.ndarray, "new d"], UInt64[np.ndarray, " after"]]:
+    """Drops seeds that stand where one has stood, since they would only follow it.
+
+    `visited` holds the sorted hashes of those places.
+    """
+    hashes = np.einsum("nd,d->n", seeds.view(np.uint32), _hash_factors(seeds.shape[1]))
+    hashes, first = np.unique(hashes, return_index=True)
+    place = visited.searchsorted(hashes)
+    new = visited.searchsorted(hashes, side="right") == place
+    return seeds.take(np.sort(first[new]), axis=0), np.insert(visited, place[new], hashes[new])
 
 
 @functools.cache

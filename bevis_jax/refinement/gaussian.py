@@ -8,6 +8,7 @@ import numpy as np
 from jaxtyping import Array, Float, Int
 
 from bevis_jax.geometry.block_sums import Schedule, add_up, blocks_per_call, schedule, side_by_side
+from bevis_jax.geometry.blocks import runs
 from bevis_jax.geometry.padding import pad
 from bevis_jax.refinement.neighbours import TARGETS, Neighbours
 from bevis_jax.scene import NONE
@@ -102,11 +103,10 @@ def _tables(
     Int[np.ndarray, " tables"], Int[np.ndarray, "tables columns"], Int[np.ndarray, " entries"]
 ]:
     """Each table's block and labels, and each entry's column among all. `block` is sorted."""
-    column = (np.arange(len(block)) - np.searchsorted(block, block)) % _COLUMNS
-    table = np.cumsum(column == 0) - 1
-    labels = np.full((table[-1] + 1, _COLUMNS), NONE, np.int32)
-    labels[table, column] = label
-    return block[column == 0], labels, table * _COLUMNS + column
+    starts, slot = runs(block, _COLUMNS)
+    labels = np.full((len(starts), _COLUMNS), NONE, np.int32)
+    labels.flat[slot] = label
+    return block[starts], labels, slot
 
 
 @jax.jit

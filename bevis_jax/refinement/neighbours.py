@@ -41,16 +41,13 @@ class Neighbours:
         order = spatial_order(self.positions, TARGETS)
         self.targets = blocks(order, TARGETS, NONE)
         self.block, self.place = np.divmod(order.argsort(), TARGETS)
-        tile_boxes = boxes(self.positions[self._sources], _TILE)
-        self._near = sparse.vstack(
-            [
-                sparse.csr_array(within(_REACH, some, tile_boxes))
-                for some in np.array_split(
-                    boxes(self.positions[order], TARGETS), len(self.targets) // 64 + 1
-                )
-            ],
-            format="csr",
+        block_boxes, tile_boxes = (
+            boxes(self.positions[points], np.arange(0, len(points), size))
+            for points, size in ((order, TARGETS), (self._sources, _TILE))
         )
+        parts = np.array_split(block_boxes, len(block_boxes) // 64 + 1)
+        near = [sparse.csr_array(within(_REACH, part, tile_boxes)) for part in parts]
+        self._near = sparse.csr_array(sparse.vstack(near))
         self._spare_tile = len(tile_boxes)
 
     def tiles(self, rows: np.ndarray) -> Array:
