@@ -15,7 +15,7 @@ from bevis_jax.prediction import Segmenter
 from bevis_jax.runs import Run
 from bevis_jax.scene import Scene
 
-WINDOWS = 8
+WINDOWS = 4
 
 
 def inputs():

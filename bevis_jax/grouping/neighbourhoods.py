@@ -5,6 +5,7 @@ frames are never neighbours.
 """
 
 import functools
+import math
 from typing import NamedTuple
 
 import jax
@@ -18,7 +19,6 @@ from bevis_jax.geometry.padding import bucket, pad
 
 QUERIES = 128
 _TILE = 256
-_FEWEST_TILES = 128
 # In radii. Farther from the origin, float32 loses |q|^2 - 2 q.p + |p|^2 to cancellation.
 _SAFE_REACH = 30
 
@@ -37,7 +37,8 @@ class Neighbourhoods:
         squared = np.einsum("nd,nd->n", points[:, 1:], points[:, 1:])
         self._far = bool(squared.max() > (_SAFE_REACH * radius) ** 2)
         tiles, self._boxes, _ = self._in_blocks(points, _TILE)
-        self._tiles = _arranged(pad(tiles, [bucket(len(tiles), _FEWEST_TILES)]))
+        count = bucket(math.ceil(math.sqrt(len(tiles))), 4) ** 2  # 16, 64, 256...: few to compile.
+        self._tiles = _arranged(pad(tiles, [count]))
 
     def sums(
         self, queries: Float[np.ndarray, "q d1"]
