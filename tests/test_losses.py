@@ -109,3 +109,25 @@ def test_targets_are_instance_means_and_hidden_instances_have_none():
     assert targets[has_target].tolist() == [[2, 2], [5, 5]]
     embeddings = jnp.array([[5.0, 6], [100, 100], [5, 6], [100, 100]])
     assert mean(target_loss(embeddings, targets, has_target)) == pytest.approx((5 + 1) / 2)
+
+
+@pytest.mark.parametrize("instances", [5, 8])
+def test_the_pair_losses_gradient_is_that_of_equation_2(instances):
+    rng = np.random.default_rng(0)
+    x = jnp.asarray(rng.normal(0, 0.5, (2, 30, 4)), jnp.float32)
+    sampled = np.stack(
+        [sample_instances(rng.integers(-1, n, 30), instances, 3, rng) for n in (3, 9)]
+    )
+    pairs = [
+        (view, i, j)
+        for view, sets in enumerate(sampled)
+        for one, other in itertools.permutations(sets[sets[:, 0] >= 0], 2)
+        for i, j in itertools.product(one, other)
+    ]
+    view, i, j = np.array(pairs).T
+
+    def plain(x):
+        return jax.nn.relu(1.5 - jnp.linalg.norm(x[view, i] - x[view, j], axis=1)).mean()
+
+    found = jax.jit(jax.grad(lambda x: mean(pair_loss(x, jnp.asarray(sampled), 0.5, 1.5)[1])))(x)
+    np.testing.assert_allclose(found, jax.jit(jax.grad(plain))(x), atol=1e-6)

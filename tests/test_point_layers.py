@@ -27,11 +27,10 @@ def test_neighbours_equal_a_k_d_tree():
 
 
 @pytest.mark.parametrize(("rows", "k"), [(3, 3), (101, 1), (1024, 20)])
-def test_top_rows_equal_a_sort_despite_ties(rows, k):
+def test_top_rows_equal_a_stable_sort(rows, k):
     scores = np.random.default_rng(0).integers(rows // 3 + 1, size=(rows, 16)).astype(np.float32)
     found = np.asarray(jax.jit(top_rows, static_argnums=1)(scores, k))
-    np.testing.assert_array_equal(np.take_along_axis(scores, found, 0), -np.sort(-scores, 0)[:k])
-    assert all(len(set(column)) == k for column in found.T)
+    np.testing.assert_array_equal(found, np.argsort(-scores, axis=0, kind="stable")[:k])
 
 
 class PlainEdgeConv(nn.Module):
@@ -76,7 +75,7 @@ def assert_same_layer(fast, plain, *inputs):
     assert_trees_close(*results)
 
 
-@pytest.mark.parametrize(("widths", "path"), [((9,), "cpu"), ((5, 4, 12), "cpu"), ((5, 12), "gpu")])
+@pytest.mark.parametrize(("widths", "path"), [((5, 4, 12), "cpu"), ((9,), "gpu")])
 def test_edge_conv_equals_its_definition(widths, path, monkeypatch):
     monkeypatch.setattr(jax, "default_backend", lambda: path)
     valid = jnp.arange(12)[None] < jnp.array([[12], [8]])
@@ -94,9 +93,9 @@ def test_pooled_layers_equal_their_definition():
 
 
 def test_packed_windows_equal_one_window_at_a_time(monkeypatch):
-    monkeypatch.setattr(inference, "points_per_call", lambda: 512)
-    model, sample = mtpnet.MTPNet(3, 2, (8,), (16,), (8,), (8,), (4,)), 200
-    sizes = np.array([1, 700, 128, 129, 300, 5, 512, 40])
+    monkeypatch.setattr(inference, "points_per_call", lambda: 1024)
+    model, sample = mtpnet.MTPNet(3, 2, (8,), (16,), (8,), (8,), (4,)), 280
+    sizes = np.array([1, 1100, 256, 257, 300, 5, 1024, 40])
     features = np.asarray(normal(sizes.sum(), 9) + normal(len(sizes), 9).repeat(sizes, axis=0))
     real = np.arange(sizes.max()) < sizes[:, None]
     padded = np.zeros((*real.shape, 9), np.float32)

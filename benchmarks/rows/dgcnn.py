@@ -106,8 +106,8 @@ ROWS = [
         seconds=2,
     )
     for work, sizes, *how in [
-        ("inference", (8, 64), predict, "inference", outputs_agree),
-        ("training step", (8, 32), train, "training", steps_agree),
+        ("inference", (8, 32), predict, "inference", outputs_agree),
+        ("training step", (4, 16), train, "training", steps_agree),
     ]
     for n in sizes
 ]

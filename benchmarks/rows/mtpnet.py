@@ -49,8 +49,8 @@ ROWS = [
         seconds=2,
     )
     for work, sizes, *how in [
-        ("inference", (4, 32), predict, "inference", within(1e-4)),
-        ("training step", (4, 16), train, "training", _networks.steps_agree),
+        ("inference", (4, 16), predict, "inference", within(1e-4)),
+        ("training step", (4, 12), train, "training", _networks.steps_agree),
     ]
     for n in sizes
 ]

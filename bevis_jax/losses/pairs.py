@@ -1,5 +1,7 @@
 """The sampled pair loss of 3D-BEVIS, eqs. 1 and 2."""
 
+import math
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -32,18 +34,43 @@ def pair_loss(
     delta_dist: float,
 ) -> tuple[Term, Term]:
     """L_var and L_dist of eq. 2, each as a mean over its own pairs."""
-    batch, instances, samples = sampled.shape
-    pixels = sampled.reshape(batch, -1)
-    x = jnp.take_along_axis(embeddings, pixels[..., None], axis=1)
-    norms = jnp.sum(x * x, axis=-1)
-    products = jnp.einsum("bid,bjd->bij", x, x, precision="highest")
-    distance = safe_sqrt(norms[:, :, None] + norms[:, None, :] - 2 * products)
+    batch, _, samples = sampled.shape
+    x = jnp.take_along_axis(embeddings, sampled.reshape(batch, -1, 1), axis=1, mode="clip")
+    sets, valid = x.reshape(*sampled.shape, -1), (sampled != NONE).astype(jnp.float32)
+    others = valid[..., None] * valid[..., None, :] * (1 - jnp.eye(samples))[None, None]
+    var = weighted_mean(jax.nn.relu(_distances(sets, sets) - delta_var), others)
 
-    valid = (pixels != NONE)[:, :, None] & (pixels != NONE)[:, None, :]
-    owner = jnp.arange(instances * samples) // samples
-    same = (owner[:, None] == owner[None, :])[None]
-    itself = jnp.eye(instances * samples, dtype=bool)[None]
-    return (
-        weighted_mean(jax.nn.relu(distance - delta_var), valid & same & ~itself),
-        weighted_mean(jax.nn.relu(delta_dist - distance), valid & ~same),
+    total, slope = _push(jax.lax.stop_gradient(sets), valid, delta_dist)
+    total += jnp.sum(slope * (sets - jax.lax.stop_gradient(sets)))  # Zero, with that gradient.
+    sizes = valid.sum(axis=2)
+    return var, Term(total, jnp.sum(sizes * (sizes.sum(axis=1, keepdims=True) - sizes)))
+
+
+def _push(
+    sets: Float[Array, "batch instances samples d"],
+    valid: Float[Array, "batch instances samples"],
+    delta_dist: float,
+) -> tuple[Float[Array, ""], Float[Array, "batch instances samples d"]]:
+    """The sum in L_dist and its gradient, in one pass that never holds the table of all pairs."""
+    batch, instances, _, size = sets.shape
+    x = sets.reshape(batch, -1, size)
+
+    def of_instance(instance: Array) -> tuple[Array, Array]:
+        own, counts = sets[:, instance], valid[:, instance]
+        foreign = (valid * (jnp.arange(instances) != instance)[None, :, None]).reshape(batch, 1, -1)
+        distance = _distances(own, x)
+        hinges = jnp.sum(jax.nn.relu(delta_dist - distance) * foreign, axis=2)
+        force = jnp.where((distance > 0) & (distance < delta_dist), foreign / distance, 0)
+        slope = jnp.matmul(force, x, precision="highest") - force.sum(axis=2, keepdims=True) * own
+        return jnp.sum(hinges * counts), 2 * slope * counts[..., None]  # Each pair occurs twice.
+
+    at_a_time = math.gcd(instances, 4)
+    totals, slopes = jax.lax.map(of_instance, jnp.arange(instances), batch_size=at_a_time)
+    return totals.sum(), slopes.swapaxes(0, 1)
+
+
+def _distances(a: Float[Array, "*b m d"], b: Float[Array, "*b n d"]) -> Float[Array, "*b m n"]:
+    products = jnp.matmul(a, b.mT, precision="highest")
+    return safe_sqrt(
+        jnp.sum(a * a, -1)[..., None] + jnp.sum(b * b, -1)[..., None, :] - 2 * products
     )

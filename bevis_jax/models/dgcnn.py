@@ -182,9 +182,10 @@ class DGCNN(nn.Module):
             x = DenseBlock(width)(x, valid, train)
         if train and self.dropout:
             x = jax.vmap(self._drop)(x, dropout_seeds)
+        head = functools.partial(nn.Dense, precision="highest")  # In float32.
         return (
-            nn.Dense(self.classes, name="semantic")(x),
-            nn.Dense(self.embedding_size, name="instance")(x),
+            head(self.classes, name="semantic")(x),
+            head(self.embedding_size, name="instance")(x),
         )
 
     @nn.nowrap

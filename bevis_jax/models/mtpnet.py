@@ -45,16 +45,17 @@ class MLP(nn.Module):
         """`shared` is joined to each point of its row, but multiplied only once."""
         x = filled(x, valid) if self.pooled else x
         for layer, width in enumerate(self.widths, 1):
-            start = shared.shape[-1] if shared is not None and layer == 1 else 0
+            start = 0 if shared is None else shared.shape[-1]
             kernel, bias = Linear(width).parameters(start + x.shape[-1])
             norm = MaskedBatchNorm(epsilon=_EPSILON)
             if self.pooled and layer == len(self.widths):
                 return pooled_layer(x, valid, kernel, norm, train, bias)
             x = product(x, kernel[start:])
-            if start:
-                x += product(shared, kernel[:start])[:, None].astype(x.dtype)
+            if shared is not None:
+                padded = jnp.pad(shared, [(0, 0), (0, len(kernel) - start)])  # A slice is a copy.
+                x += product(padded, kernel)[:, None].astype(x.dtype)
             affine = norm.fitted(width, sums_of(x, valid) if train else None, bias)
-            x = nn.relu(affine(x)).astype(self.dtype)
+            x, shared = nn.relu(affine(x)).astype(self.dtype), None
         return x
 
 

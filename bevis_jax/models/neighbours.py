@@ -7,6 +7,7 @@ from jaxtyping import Array, Bool, Float, Int
 from bevis_jax.models.pointwise import TILE, for_each, is_on_cpu, product
 
 _GROUP = 4
+_FAR = 1e30  # Not infinite: a TPU splits float32 into parts, which would then be NaN.
 
 
 def nearest_neighbours(
@@ -15,15 +16,13 @@ def nearest_neighbours(
     """Each point's k nearest valid points, itself included, and repeated if there are too few."""
 
     def of_cloud(x: Array, valid: Array) -> Array:
-        norms = jnp.where(valid, jnp.sum(x * x, axis=-1), jnp.inf)
-
-        def closeness(queries: Array) -> Float[Array, "n queries"]:
-            return product(x, 2 * queries.T) - norms[:, None]
-
+        # 2 a.b - |b|^2 falls as |a - b| grows, and is one product.
+        norms = jnp.where(valid, jnp.sum(x * x, axis=-1), _FAR)[:, None]
+        keys, queries = jnp.hstack([2 * x, -norms]), jnp.hstack([x, jnp.ones_like(norms)])
         if not is_on_cpu():
-            return jax.lax.top_k(closeness(x).T, k)[1]
-        tiles = jnp.pad(x, [(0, -len(x) % TILE), (0, 0)]).reshape(-1, TILE, x.shape[1])
-        found = jax.lax.map(lambda tile: top_rows(closeness(tile), k).T, tiles)
+            return jax.lax.top_k(product(queries, keys.T), k)[1]
+        tiles = jnp.pad(queries, [(0, -len(x) % TILE), (0, 0)]).reshape(-1, TILE, keys.shape[1])
+        found = jax.lax.map(lambda tile: top_rows(product(keys, tile.T), k).T, tiles)
         return found.reshape(-1, k)[: len(x)]
 
     neighbours = for_each(of_cloud, jax.lax.stop_gradient(x).astype(jnp.float32), valid)
@@ -32,7 +31,7 @@ def nearest_neighbours(
 
 
 def top_rows(scores: Float[Array, "rows columns"], k: int) -> Int[Array, "k columns"]:
-    """The rows of each column's k highest scores, best first.
+    """The rows of each column's k highest scores, best first. Earlier rows win ties.
 
     A CPU's `lax.top_k` takes one column at a time. This takes all at once, and looks only inside
     the k groups of rows that have the highest maxima.
@@ -41,6 +40,7 @@ def top_rows(scores: Float[Array, "rows columns"], k: int) -> Int[Array, "k colu
     if count <= _GROUP * k or count % _GROUP:
         return _insert(scores, jnp.indices(scores.shape)[0], k)
     groups = top_rows(scores.reshape(-1, _GROUP, columns).max(axis=1), k)
+    groups = _insert(-groups.astype(scores.dtype), groups, k)  # In order, for the sake of ties.
     rows = (_GROUP * groups[:, None] + jnp.arange(_GROUP)[None, :, None]).reshape(-1, columns)
     return _insert(jnp.take_along_axis(scores, rows, 0, mode="promise_in_bounds"), rows, k)
 

@@ -13,9 +13,9 @@ DEVICE_AXIS = "devices"
 class Sums(NamedTuple):
     """What a batch's statistics follow from, for each channel."""
 
-    values: Float[Array, "... channels"]
-    squares: Float[Array, "... channels"]
-    count: Float[Array, "..."]
+    values: Float[Array, " channels"]
+    squares: Float[Array, " channels"]
+    places: Float[Array, ""]
 
 
 def sums_of(x: Float[Array, "*places channels"], valid: Bool[Array, "*places"]) -> Sums:
@@ -77,5 +77,5 @@ class Affine(NamedTuple):
     offset: Float[Array, " channels"]
 
     def __call__(self, x: Float[Array, "*places channels"]) -> Float[Array, "*places channels"]:
-        rows = x.reshape(-1, x.shape[-1]) * self.gain[None] + self.offset[None]
-        return rows.reshape(x.shape).astype(x.dtype)
+        gain, offset = (jnp.expand_dims(y, range(x.ndim - 1)) for y in self)
+        return (x * gain + offset).astype(x.dtype)

@@ -1,4 +1,4 @@
-"""What the point networks share: products, work in pieces, and PointNet's pooled layer."""
+"""What the papers' networks share: products, work in pieces, and PointNet's pooled layer."""
 
 from collections.abc import Callable
 from typing import Any
@@ -21,10 +21,16 @@ def is_on_cpu() -> bool:
     return jax.default_backend() == "cpu"
 
 
+def precision_for(x: Array) -> str | None:
+    """Accelerators round float32 in products unless told not to."""
+    return "highest" if x.dtype == jnp.float32 else None
+
+
 def product(a: Array, b: Array, dtype: Any = None) -> Array:
-    """`a @ b` in the type of `a`. Float32 is kept whole, which accelerators do only if told."""
-    precision = "highest" if a.dtype == jnp.float32 else None
-    return jnp.matmul(a, b.astype(a.dtype), precision=precision, preferred_element_type=dtype)
+    """`a @ b` in the type of `a`, or with a result in `dtype`."""
+    return jnp.matmul(
+        a, b.astype(a.dtype), precision=precision_for(a), preferred_element_type=dtype
+    )
 
 
 def for_each(function: Callable[..., Any], *arrays: Array) -> Any:

@@ -119,7 +119,13 @@ class Networks:
         seeds: Float[np.ndarray, "cylinders n d"],
         valid: Bool[np.ndarray, "cylinders n"],
     ) -> Float[np.ndarray, "cylinders n classes_and_d"]:
-        network = functools.partial(_propagate, self.dgcnn, jax.device_put(weights["dgcnn"]))
+        """Each point's class probabilities and instance features, side by side."""
+        variables = jax.device_put(weights["dgcnn"])
+
+        def network(*chunk: np.ndarray) -> np.ndarray:
+            # Waiting for each call lets the next one reuse its memory.
+            return np.asarray(_propagate(self.dgcnn, variables, *chunk))
+
         per_call = max(1, points_per_call() // valid.shape[1])
         return in_chunks(network, per_call, features, seeds, valid)
 

@@ -1,7 +1,6 @@
 """MT-PNet over all windows of a scene."""
 
 import bisect
-import collections
 import functools
 from collections.abc import Iterator
 
@@ -15,8 +14,10 @@ from bevis_jax.geometry.padding import bucket
 from bevis_jax.methods.jsis3d import windows
 from bevis_jax.methods.method import Weights
 from bevis_jax.models.mtpnet import MTPNet
-from bevis_jax.models.pointwise import TILE, points_per_call
+from bevis_jax.models.pointwise import points_per_call
 from bevis_jax.scene import Outputs, Scene
+
+_ROW = 256  # The network is given a window as rows of this many points, so little is padding.
 
 
 def infer(config: ConfigDict, model: MTPNet, weights: Weights, scene: Scene) -> Outputs:
@@ -44,39 +45,30 @@ def predict(
     variables, starts = jax.device_put(variables), np.cumsum(sizes) - sizes
     probabilities = np.empty((len(features), model.classes), np.float32)
     embeddings = np.empty((len(features), model.embedding_size), np.float32)
-    running: collections.deque = collections.deque()
-
-    def collect(keep: int) -> None:
-        while len(running) > keep:
-            points, real, results = running.popleft()
-            for whole, part in zip((probabilities, embeddings), results, strict=True):
-                whole[points] = np.asarray(part)[real]
-
-    for window, tile in _calls(-(-sizes // TILE), points_per_call() // TILE):
-        place = TILE * tile[:, None] + np.arange(TILE)
+    for window, row in _calls(-(-sizes // _ROW), points_per_call() // _ROW):
+        place = _ROW * row[:, None] + np.arange(_ROW)
         points, real = starts[window, None] + place, place < sizes[window, None]
         inputs = features.take(points, axis=0, mode="clip"), real & (place < sample)
-        same = np.unique(window, return_inverse=True)[1]
-        running.append((points[real], real, _network(model, variables, *inputs, same)))
-        collect(keep=2)  # The device works while the host copies.
-    collect(keep=0)
+        results = _network(model, variables, *inputs, np.unique(window, return_inverse=True)[1])
+        for whole, part in zip((probabilities, embeddings), results, strict=True):
+            whole[points[real]] = np.asarray(part)[real]
     return probabilities, embeddings
 
 
 def _calls(
-    tiles: Int[np.ndarray, " windows"], fewest: int
+    rows: Int[np.ndarray, " windows"], fewest: int
 ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    """Packs whole windows into calls of few shapes. Gives each tile's window, and its place there.
+    """Packs whole windows into calls of few shapes. Gives each row's window, and its place there.
 
-    A call's spare tiles lie past the end of its last window.
+    A call's spare rows lie past the end of its last window.
     """
-    waiting = np.argsort(tiles, kind="stable").tolist()
+    waiting = np.argsort(rows, kind="stable").tolist()
     while waiting:
-        chosen, spare = [], bucket(int(tiles[waiting[-1]]), fewest)
-        while fitting := bisect.bisect(waiting, spare, key=tiles.__getitem__):
+        chosen, spare = [], bucket(int(rows[waiting[-1]]), fewest)
+        while fitting := bisect.bisect(waiting, spare, key=rows.__getitem__):
             chosen.append(waiting.pop(fitting - 1))
-            spare -= tiles[chosen[-1]]
-        counts = tiles[chosen]
+            spare -= rows[chosen[-1]]
+        counts = rows[chosen]
         counts[-1] += spare
         yield np.repeat(chosen, counts), np.concatenate(list(map(np.arange, counts)))
 
