@@ -8,6 +8,7 @@ import pytest
 from scipy.spatial.distance import cdist
 
 from bevis_jax import Scene, refine
+from bevis_jax.geometry.block_sums import side_by_side
 from bevis_jax.grouping import neighbourhoods
 from bevis_jax.refinement import embedding_cost, gaussian, joint
 
@@ -62,3 +63,11 @@ def test_no_matrix_product_is_rounded_on_tpus_or_gpus(monkeypatch):
     products = [(m, x) for m, text in programs for x in re.findall(r".*dot_general.*", text)]
     assert {module for module, _ in products} == {neighbourhoods, gaussian}
     assert [line for _, line in products if "[HIGHEST, HIGHEST]" not in line] == []
+
+
+def test_side_by_side_keeps_the_order_when_nested_and_passes_errors_on():
+    table = side_by_side(lambda a: side_by_side(lambda b: 10 * a + b, range(10)), range(30))
+    assert np.ravel(table).tolist() == list(range(300))
+    for bad in (0, 19):
+        with pytest.raises(ZeroDivisionError):
+            side_by_side(lambda x: 1 / x, range(-bad, 20 - bad))

@@ -5,17 +5,18 @@ from functools import partial
 from sklearn.cluster import MeanShift
 
 
-def _variants(inputs, **settings):
+def _variants(inputs, choices, **settings):
     def call(jobs):
         model = MeanShift(bandwidth=float(inputs["bandwidth"]), n_jobs=jobs, **settings)
         return {"labels": model.fit_predict(inputs["embeddings"])}
 
-    return {f"n_jobs={jobs}": partial(call, jobs) for jobs in (1, -1)}
+    return {f"n_jobs={jobs}": partial(call, jobs) for jobs in choices}
 
 
 def every_point(inputs):
-    return _variants(inputs)
+    """With thousands of seeds, one process is the slower choice."""
+    return _variants(inputs, [-1])
 
 
 def bin_seeding(inputs):
-    return _variants(inputs, bin_seeding=True)
+    return _variants(inputs, [1, -1], bin_seeding=True)

@@ -46,7 +46,7 @@ ROWS = [
     Row(
         "Mean shift, an MT-PNet window, every point a seed",
         "4,096 x 32",
-        "scikit-learn",
+        "scikit-learn, n_jobs=-1",
         100,
         window,
         ours,

@@ -91,9 +91,9 @@ def _cluster(
         for here in (ends[:, 0] == i for i in range(len(frames)))
     ]
     first_labels = np.cumsum([0, *map(len, modes[:-1])])
+    workers = -1 if len(ordered) > _ROWS_PER_BATCH else 1
     labels = [
-        first
-        + spatial.KDTree(centres).query(x[:, 1:], workers=-1 if len(x) > _ROWS_PER_BATCH else 1)[1]
+        first + spatial.KDTree(centres).query(x[:, 1:], workers=workers)[1]
         for x, centres, first in zip(rows, modes, first_labels, strict=True)
     ]
     return np.concatenate(modes) + middle, np.concatenate(labels).astype(np.int32)

@@ -1,5 +1,6 @@
 """The joint CRF's messages: Gaussian-weighted sums over points, in linear time and memory."""
 
+import functools
 from collections.abc import Callable
 
 import jax
@@ -86,15 +87,18 @@ class GaussianKernel:
     ) -> Float[np.ndarray, "tables columns targets"]:
         neighbours, size = self._neighbours, blocks_per_call()
         sources = self._source_features, neighbours.tiles(values), source_labels
+        width = values.shape[1] if columns is None else _COLUMNS
+        totals = np.empty((len(blocks), width, TARGETS), np.float32)
 
-        def call(start: int) -> np.ndarray:
+        def call(start: int) -> None:
             some = blocks[start : start + size]
             targets = self._features.take(pad(neighbours.targets[some], [size]), axis=0)
             wanted = None if columns is None else pad(columns[start : start + size], [size])
             sums = _gaussian_sums(targets, wanted, *sources, schedule(neighbours.pairs(some)))
-            return np.asarray(sums)[: len(some)]
+            totals[start : start + size] = np.asarray(sums)[: len(some)]
 
-        return np.concatenate(side_by_side(call, range(0, len(blocks), size)))
+        side_by_side(call, range(0, len(blocks), size))
+        return totals
 
 
 def _tables(
@@ -134,9 +138,9 @@ def _gaussian_sums(
         sent = gathered(values).swapaxes(1, 2)
         if columns is not None and labels is not None:
             matches = gathered(labels).swapaxes(1, 2)[:, None] == columns[table][..., None, None]
-            sent = sum(
-                jnp.where(matches[:, :, k], sent[:, None, k], 0) for k in range(sent.shape[1])
-            )
+            # Unrolled, so that the table is built in one elementwise pass.
+            each = (jnp.where(matches[:, :, k], sent[:, None, k], 0) for k in range(sent.shape[1]))
+            sent = functools.reduce(jnp.add, each)
         # The floor keeps clear of denormal numbers, which are slow.
         return jnp.matmul(sent, jnp.exp(jnp.clip(exponent, -30, 0)), precision="highest")
 
