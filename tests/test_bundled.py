@@ -35,7 +35,8 @@ def test_it_is_small_and_is_its_recipe_trained_on_generated_rooms():
     run = Run.open(BUNDLED)
     assert sum(path.stat().st_size for path in BUNDLED.rglob("*")) < 10_000_000
     changed = configs.differences(run.config, recipes.load_config("rooms_sparse"))
-    assert [field for field in changed if not configs.is_within(field, ["monitor"])] == []
+    incidental = configs.INCIDENTAL_FIELDS
+    assert [field for field in changed if not configs.is_within(field, incidental)] == []
     assert run.config.data.source == "interiors"
     assert not run.config.init_from
 
