@@ -19,10 +19,10 @@ pytestmark = pytest.mark.slow
 
 # Three scans do not share out evenly between two hosts.
 FLAGS = "--config.data.val_split=train+val", "--config.monitor.validation_scans=3"
-# Adam scales the rounding in a gradient that is nearly zero up to a step of any size.
 RECIPES = {
-    "scannet": [],
-    "scannet_jsis3d": ["--config.accumulation=2"],
+    "scannet": ["--config.accumulation=2"],
+    "scannet_jsis3d": [],
+    # Adam scales the rounding in a gradient that is nearly zero up to a whole step.
     "scannet_sparse": ["--config.sparse.learning_rate=1e-4"],
 }
 
