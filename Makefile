@@ -1,13 +1,16 @@
 # `make PYTHON=python3.12 ...` chooses the interpreter for a new .venv; the default is the newest.
 BIN := .venv/bin
 
-.PHONY: weights bench demo test notebooks lint install
+.PHONY: weights bench demo test test-slow notebooks lint install
 
 demo: install
 	$(BIN)/python -m bevis_jax.main --config=configs/demo.py
 
 test: install
 	$(BIN)/python -m pytest
+
+test-slow: install
+	$(BIN)/python -m pytest -m slow
 
 notebooks: install
 	$(BIN)/python -m pytest tests/notebooks.py
