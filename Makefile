@@ -20,6 +20,7 @@ lint: install
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+	@if command -v shellcheck >/dev/null; then shellcheck launch/*.sh scripts/*.sh .ci/run; fi
 
 # Rewrites the table in docs/performance.md. ROWS="crf unet" only prints those topics.
 # PEERS=DIR uses an environment that already has benchmarks/peers/requirements.txt.

@@ -101,22 +101,27 @@ def _data_set(folder, train, val):
     return [f"--config.data.root={root}", f"--config.data.cache={folder}/out/cache"]
 
 
-def measured(arguments):
-    """Seconds, and the most resident bytes of the process and its children at any sample."""
+def sampled(arguments):
+    """Rows of the clock's time, and of the resident bytes of the process and its children."""
     command = [sys.executable, "-m", "bevis_jax.main", *map(str, arguments)]
     with tempfile.TemporaryFile("w+") as log:
-        start, peak = time.perf_counter(), 0
+        rows = [(time.time(), 0)]
         with psutil.Popen(command, stdout=log, stderr=log) as process:
             for sample in itertools.takewhile(lambda _: process.poll() is None, itertools.count()):
                 if sample % 25 == 0:  # Finding the children costs more than measuring them.
                     family = [process, *process.children(recursive=True)]
-                peak = max(peak, sum(map(_resident, family)))
+                rows.append((time.time(), sum(map(_resident, family))))
                 time.sleep(0.02)
-        seconds = time.perf_counter() - start
+        rows.append((time.time(), 0))
         if process.returncode:
             log.seek(0)
             sys.exit(f"{' '.join(command)} failed:\n{log.read()[-3000:]}")
-    return seconds, peak
+    return np.array(rows)
+
+
+def measured(arguments):
+    """Seconds, and the most bytes."""
+    return np.ptp(sampled(arguments), axis=0)
 
 
 def _resident(process):
