@@ -144,7 +144,9 @@ def test_a_write_that_fails_costs_no_checkpoint(trained, tmp_path):
     assert process.exitcode == 1
     message = (tmp_path / "log").read_text()
     assert "checkpoint of step 4 could not be written" in message
+    assert "File too large" in message
     assert "goes on after step 2" in message
+    assert "Traceback" not in message
     assert [path.name for path in (folder / "checkpoints/dgcnn").iterdir()] == ["2"]
     assert main(command) == 0
     np.testing.assert_equal(runs.weights_of(folder), runs.weights_of(trained.folder))

@@ -1,7 +1,10 @@
 """Orbax checkpoints, which serve only to resume a stage. The leader alone reads and writes them."""
 
 import contextlib
+import logging
+import re
 import shutil
+import sys
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
@@ -42,7 +45,8 @@ class Checkpoints:
             history=ocp.args.JsonSave({"rows": list(history)}),
         )
         try:
-            self._write(step, items)
+            with _without_echoes():
+                self._write(step, items)
         except Exception as error:  # TensorStore reports a full disk as a ValueError.
             raise UserError(
                 f"The checkpoint of step {step} could not be written to {self._folder}: "
@@ -78,7 +82,7 @@ class Checkpoints:
                 continue
             with self._at_hand(step) as folder:
                 try:
-                    with reading(folder):
+                    with reading(folder), _without_echoes():
                         restored = _checkpointer().restore(folder, args=items)
                     return step, jax.tree.leaves(restored["state"]), restored["history"]["rows"]
                 except UserError as error:
@@ -129,7 +133,20 @@ def _checkpointer() -> ocp.Checkpointer:
     return ocp.Checkpointer(handler, multiprocessing_options=alone)
 
 
+@contextlib.contextmanager
+def _without_echoes() -> Iterator[None]:
+    """When one array fails, Orbax logs it, and all others complain of a closed event loop."""
+    hook, logger = sys.unraisablehook, logging.getLogger("absl")
+    sys.unraisablehook = lambda x: None if "loop is closed" in str(x.exc_value) else hook(x)
+    was_disabled, logger.disabled = logger.disabled, True
+    try:
+        yield
+    finally:
+        logger.disabled = was_disabled
+    sys.unraisablehook = hook  # Not after a failure, since the complaints come later.
+
+
 def _cause(error: BaseException) -> str:
     """Without the source locations that TensorStore adds."""
-    full = "No space left on device"
-    return full if full in str(error) else str(error).partition(" [")[0].partition("\n")[0][:200]
+    system = re.search(r"OS error \d+: ([^\]]+)", str(error))
+    return system[1] if system else str(error).partition(" [")[0].partition("\n")[0][:200]
