@@ -48,7 +48,7 @@ def test_the_full_recipe_is_the_papers():
 
 def test_window_features_are_the_released_nine():
     scene = Scene(np.array([[0, 0, 0], [1.2, 2, 1], [1.6, 2.5, 2]]), np.full((3, 3), 51, np.uint8))
-    found = windows.features(recipes.load_config("scannet_jsis3d"), scene, np.array([[1, 2, -1]]))
+    found = windows.features(recipes.load_config("scannet_jsis3d"), scene, [np.array([1, 2, -1])])
     expected = [
         [-0.5, -0.5, 1, 0.2, 0.2, 0.2, 0.75, 0.8, 0.5],
         [-0.1, 0, 2, 0.2, 0.2, 0.2, 1, 1, 1],
@@ -158,7 +158,7 @@ def test_a_dense_windows_points_share_the_embedding_space_of_its_sample(run):
         .stages[0]
         .model.apply(
             run.variables("mtpnet"),
-            jnp.asarray(windows.features(run.config, scene, sample))[None],
+            jnp.asarray(windows.features(run.config, scene, list(sample)))[None],
             jnp.asarray(sample >= 0),
         )
     )

@@ -48,16 +48,12 @@ def top_rows(scores: Float[Array, "rows columns"], k: int) -> Int[Array, "k colu
 def _insert(scores: Array, names: Array, k: int) -> Array:
     """Insertion sort of each column, which keeps the names of the best k."""
 
-    def step(
-        kept: tuple[Array, Array], new: tuple[Array, Array]
-    ) -> tuple[tuple[Array, Array], None]:
+    def step(kept: tuple[Array, ...], new: tuple[Array, ...]) -> tuple[tuple[Array, ...], None]:
         (best, best_names), (score, name) = kept, new
         above = jnp.vstack([jnp.full_like(score, jnp.inf), best[:-1]])
         moved = jnp.where(score > above, jnp.vstack([name, best_names[:-1]]), name)
-        return (
-            jnp.maximum(best, jnp.minimum(above, score)),
-            jnp.where(score > best, moved, best_names),
-        ), None
+        best_names = jnp.where(score > best, moved, best_names)
+        return (jnp.maximum(best, jnp.minimum(above, score)), best_names), None
 
     empty = jnp.full_like(scores[:k], -jnp.inf), jnp.zeros_like(names[:k])
     return jax.lax.scan(step, empty, (scores[:, None], names[:, None]))[0][1]
