@@ -1,8 +1,9 @@
 """Orbax checkpoints, which serve only to resume a stage. The leader alone reads and writes them."""
 
 import contextlib
+import errno
 import logging
-import re
+import os
 import shutil
 import sys
 import tempfile
@@ -148,5 +149,6 @@ def _without_echoes() -> Iterator[None]:
 
 def _cause(error: BaseException) -> str:
     """Without the source locations that TensorStore adds."""
-    system = re.search(r"OS error \d+: ([^\]]+)", str(error))
-    return system[1] if system else str(error).partition(" [")[0].partition("\n")[0][:200]
+    text, codes = str(error), (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EACCES, errno.EROFS)
+    known = (cause for cause in map(os.strerror, codes) if cause in text)
+    return next(known, text.partition(" [")[0].partition("\n")[0][:200])

@@ -23,9 +23,12 @@ def initial_state(stage: Stage, seed: int, earlier: Weights, batch: Batch) -> St
     return jax.device_get(jax.jit(functools.partial(_initialise, stage))(key, earlier, batch))
 
 
+def state_shapes(earlier: Weights, batch: Batch, stage: Stage) -> State:
+    return jax.eval_shape(functools.partial(_initialise, stage), jax.random.key(0), earlier, batch)
+
+
 def variable_shapes(earlier: Weights, batch: Batch, stage: Stage) -> Any:
-    initialise = functools.partial(_initialise, stage)
-    return jax.eval_shape(initialise, jax.random.key(0), earlier, batch)["variables"]
+    return state_shapes(earlier, batch, stage)["variables"]
 
 
 def _initialise(stage: Stage, key: Array, earlier: Weights, batch: Batch) -> State:
