@@ -19,7 +19,7 @@ POINTS, DIFFERENT_ROOMS = 150_000, 30
 
 
 def generate(root, counts):
-    """Each scan is one of a few rooms, turned and with noise of its own, as a mesh with segments."""
+    """Each scan is one of a few rooms, turned and with its own noise, as a mesh with segments."""
     names = [f"scene{number:04d}_00" for number in range(sum(counts.values()))]
     for first in range(DIFFERENT_ROOMS):
         rng = np.random.default_rng(first)

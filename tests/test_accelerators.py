@@ -86,7 +86,7 @@ def test_every_full_size_step_lowers(recipe, programs):
 
 
 def test_every_full_size_config_is_covered_and_states_its_memory():
-    paths = [path for path in Path(bevis_jax.__file__).parents[1].glob("configs/[!_]*.py")]
+    paths = Path(bevis_jax.__file__).parents[1].glob("configs/[!_]*.py")
     full = [path for path in paths if recipes.load_config(str(path)).size == "full"]
     assert {path.stem for path in full} == set(memory.FULL_SIZE)
     assert all(re.search(r"\d GB", path.read_text()) for path in full)
