@@ -86,10 +86,10 @@ class EdgeConv(nn.Module):
             """Each node's edge that `norm` ranks highest, and the sums over all valid edges."""
             signs = norm.signs(width)[None]
             of_cloud = functools.partial(_summarise_edges, tuple(layers), signs, self.dtype, degree)
-            maxima, values, squares = for_each(of_cloud, sent, own, neighbours)
-            sums = (jnp.where(valid[..., None], x, 0).sum(axis=(0, 1)) for x in (values, squares))
+            maxima, *by_node = for_each(of_cloud, sent, own, neighbours)
+            values, squares = (jnp.where(valid[..., None], x, 0).sum((0, 1)) for x in by_node)
             count = valid.sum(dtype=jnp.float32) * neighbours.shape[-1]
-            return maxima * signs[None], Sums(*sums, count) if train else None
+            return maxima * signs[None], Sums(values, squares, count) if train else None
 
         # Edges are never stored, so each layer's batch statistics take a pass of their own.
         for next_width in self.widths[1:]:
@@ -126,7 +126,7 @@ def _summarise_edges(
         # The fixed degree turns a scatter into a dense reduction.
         return edges.reshape(nodes, degree, -1).astype(jnp.float32)
 
-    def take_in(so_far: tuple[Array, ...], senders: Array) -> tuple[tuple[Array, ...], None]:
+    def take_in(so_far: Any, senders: Array) -> tuple[Any, None]:
         def update_nodes(_nodes: Array, _sent: Array, received: Array, _globals: None) -> Any:
             maxima, values, squares = so_far
             maxima = jnp.maximum(maxima, jnp.max(received * signs[None], axis=1))

@@ -1,5 +1,7 @@
 """Exact k nearest neighbours within small clouds."""
 
+from typing import Any
+
 import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int
@@ -48,7 +50,7 @@ def top_rows(scores: Float[Array, "rows columns"], k: int) -> Int[Array, "k colu
 def _insert(scores: Array, names: Array, k: int) -> Array:
     """Insertion sort of each column, which keeps the names of the best k."""
 
-    def step(kept: tuple[Array, ...], new: tuple[Array, ...]) -> tuple[tuple[Array, ...], None]:
+    def step(kept: Any, new: Any) -> tuple[Any, None]:
         (best, best_names), (score, name) = kept, new
         above = jnp.vstack([jnp.full_like(score, jnp.inf), best[:-1]])
         moved = jnp.where(score > above, jnp.vstack([name, best_names[:-1]]), name)
