@@ -16,8 +16,6 @@ from jaxtyping import Float, Int
 from bevis_jax.losses.term import Term
 from bevis_jax.scene import Outputs, Scene, Segmentation
 
-POINTS_PER_CALL = 8192  # How much a point network is given at a time, at inference.
-
 Weights = Mapping[str, Any]  # Flax variables, by the name of the stage that trained them.
 Example = dict[str, np.ndarray]
 Batch = Mapping[str, Any]  # Examples, stacked along a first axis.
