@@ -7,7 +7,7 @@ demo: install
 	$(BIN)/python -m bevis_jax.main --config=configs/demo.py
 
 test: install
-	$(BIN)/python -m pytest
+	$(BIN)/python -m pytest --numprocesses=auto --maxprocesses=4 --dist=loadfile
 
 test-slow: install
 	$(BIN)/python -m pytest -m slow
