@@ -32,6 +32,8 @@ def require_joined() -> None:
 
 def cache_compilations() -> None:
     """Keeps compiled programs between commands, unless the user has chosen a place."""
+    if hosts.count() > 1 and jax.default_backend() == "gpu":
+        return  # GPU hosts share out the tuning of a program, so all must compile it or none.
     if not jax.config.jax_compilation_cache_dir:  # type: ignore[attr-defined]
         jax.config.update("jax_compilation_cache_dir", str(files.user_cache() / "xla"))
         jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.2)

@@ -23,7 +23,9 @@ T = TypeVar("T")
 
 DETECT = "auto"
 _POLL_MILLISECONDS = 500
-_PATIENCE_SECONDS = 30  # How long a host that has failed waits for the others to hear of it.
+_TRANSFER_MILLISECONDS = 1_800_000
+# How long a host that leaves waits for the others. After a signal, the leader is still saving.
+_PATIENCE_SECONDS = {"failure": 30, "signal": 600}
 
 
 @dataclasses.dataclass
@@ -64,7 +66,8 @@ def join(where: str) -> None:
             f"--distributed found no cluster: {error}\nUnder Slurm, start it through srun. "
             "Elsewhere, give each process --distributed=HOST:PORT,PROCESSES,INDEX."
         ) from error
-    _this.index, _this.count = jax.process_index(), jax.process_count()
+    # Not `jax.process_index()`, which on a TPU follows the wiring and not the workers' numbers.
+    _this.index, _this.count = distributed.global_state.process_id, jax.process_count()
     _this.client = distributed.global_state.client
     console.silent = not is_leader()
 
@@ -95,7 +98,9 @@ def gather(value: Any) -> list[Any]:
     if _this.count == 1:
         return [value]
     _this.exchanges += 1
-    _this.client.key_value_set_bytes(_key(_this.exchanges, _this.index), _packed(value))
+    own = _key(_this.exchanges, _this.index)
+    _this.client.key_value_set_bytes(f"{own}/value", _packed(value))
+    _this.client.key_value_set(f"{own}/ready", "1")
     values = [
         value if host == _this.index else _awaited(_key(_this.exchanges, host))
         for host in range(_this.count)
@@ -130,7 +135,7 @@ def leave(error: BaseException) -> None:
     stopped = isinstance(error, KeyboardInterrupt)
     message = None if stopped else f"Host {_this.index} stopped: {error}"
     _this.client.key_value_set(f"bevis/left/{_this.index}", json.dumps([time.time(), message]))
-    deadline = time.monotonic() + _PATIENCE_SECONDS
+    deadline = time.monotonic() + _PATIENCE_SECONDS["signal" if stopped else "failure"]
     while len(_departures()) < _this.count:
         if time.monotonic() > deadline:
             # They are waiting on their devices, and JAX's orderly exit would wait for them.
@@ -148,10 +153,12 @@ def _key(exchange: int, host: int) -> str:
 
 
 def _awaited(key: str) -> Any:
+    """A timeout also covers the transfer, so the short one is for a key with nothing in it."""
     departures: list[Any] = []
     while True:
         try:
-            return _unpacked(_this.client.blocking_key_value_get_bytes(key, _POLL_MILLISECONDS))
+            _this.client.blocking_key_value_get(f"{key}/ready", _POLL_MILLISECONDS)
+            break
         except RuntimeError as error:
             if "DEADLINE_EXCEEDED" not in str(error):
                 raise
@@ -159,6 +166,8 @@ def _awaited(key: str) -> Any:
             message = min(departures, key=lambda departure: departure[0])[1]
             raise stopping.exception() if message is None else UserError(message)
         departures = _departures()
+    read = _this.client.blocking_key_value_get_bytes
+    return _unpacked(read(f"{key}/value", _TRANSFER_MILLISECONDS))
 
 
 def _packed(value: Any) -> bytes:

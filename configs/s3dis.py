@@ -4,6 +4,8 @@ bevis-jax --config=s3dis --config.data.root=DIR          # for an accelerator
 bevis-jax --config=s3dis:small --config.data.root=DIR    # for a laptop's CPU
 
 docs/results.md has the times and scores that have been measured.
+
+By the compiler's analysis, a full-size step needs 3.2 GB for the U-Net and 2.5 GB for DGCNN.
 """
 
 from ml_collections import ConfigDict

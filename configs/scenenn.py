@@ -4,6 +4,8 @@ bevis-jax --config=scenenn --config.data.root=DIR          # for an accelerator
 bevis-jax --config=scenenn:small --config.data.root=DIR    # for a laptop's CPU
 
 docs/results.md has the times and scores that have been measured.
+
+By the compiler's analysis, a full-size step needs 2.1 GB for the U-Net and 2.4 GB for DGCNN.
 """
 
 from ml_collections import ConfigDict

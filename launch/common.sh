@@ -94,6 +94,13 @@ need_parts() {
 need_bucket() {
     [[ $(given --workdir) == gs://?* ]] ||
         die "give --workdir=gs://BUCKET/RUN. A worker's own disk is lost with the worker."
+    local field
+    for field in --config.init_from --config.first_stage_from; do
+        case $(given "$field") in
+            "" | bundled | gs://?*) ;;
+            *) die "give $field=gs://BUCKET/RUN. A path on a worker changes with each restart." ;;
+        esac
+    done
 }
 
 # Runs a command that changes something; under --dry-run, prints it.

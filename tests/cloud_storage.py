@@ -15,7 +15,7 @@ def serve():
     server = ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
     server.objects, server.uploads, server.numbers = {}, {}, itertools.count()
     server.address = f"http://127.0.0.1:{server.server_port}"
-    threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+    threading.Thread(target=server.serve_forever, daemon=True).start()
     try:
         yield server.address, server.objects
     finally:

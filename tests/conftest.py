@@ -68,12 +68,19 @@ def learned(tmp_path_factory):
     return finished_run(tmp_path_factory, **changes)
 
 
-@pytest.fixture
-def bucket(monkeypatch):
-    """The objects of gs://bucket, by name, on a server at a loopback address."""
-    with cloud_storage.serve() as (address, objects):
-        monkeypatch.setenv("STORAGE_EMULATOR_HOST", address)
+@pytest.fixture(scope="session", autouse=True)
+def storage():
+    """Every gs:// path of every test leads to this server, at a loopback address."""
+    with cloud_storage.serve() as (address, objects), pytest.MonkeyPatch.context() as patch:
+        patch.setenv("STORAGE_EMULATOR_HOST", address)
         yield objects
+
+
+@pytest.fixture
+def bucket(storage):
+    """The objects of gs://bucket, by name."""
+    storage.clear()
+    return storage
 
 
 @pytest.fixture

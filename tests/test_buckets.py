@@ -99,6 +99,7 @@ def test_a_prepared_copy_answers_as_its_source_does(tmp_path, refusal):
         room = samples.room(str(area), 300)
         samples.write_s3dis_room(root / f"Area_{area}/office_1", room, generator.CLASSES.names)
     flags = f"--config.data.root={root}", f"--config.data.cache={cache}"
+    assert "another folder" in refusal("--config=s3dis", flags[0], f"--config.data.cache={root}")
     assert main(["prepare", "--config=s3dis", *flags]) == 0
     for area in ("2", "5"):
         answers = []

@@ -62,7 +62,7 @@ def test_help_does_not_wait_for_jax():
         ("--config=elsewhere/demo.py", "no config file"),
         ("--config=scannet:tiny", "there are full and small"),
         ("--config=demo:small", "takes no size"),
-        ("--workdir=gs://bucket/run", "URL"),
+        ("--workdir=s3://bucket/run", "URL"),
     ],
 )
 def test_mistakes_are_named_and_create_nothing(flag, cause, refusal, tmp_path, monkeypatch):

@@ -7,6 +7,7 @@ import pytest
 
 from bevis_jax import Scene
 from bevis_jax.datasets import records, scannet
+from bevis_jax.datasets.canonical import Canonical
 from bevis_jax.datasets.roots import OFFICIAL_SPLITS, read_split
 from bevis_jax.datasets.source import Scan
 from bevis_jax.datasets.splits import Split, open_source
@@ -118,6 +119,14 @@ def test_changed_data_is_never_answered_from_the_cache(scannet_root, monkeypatch
     edit_groups(scannet_root, lambda groups: groups[:3])
     assert np.unique(load(scannet_root)[0].instance).tolist() == [-1, 0, 1, 2]
     assert load(scannet_root).digest != first.digest
+
+
+def test_a_changed_label_table_is_never_answered_from_the_cache(scannet_root):
+    config = samples.tiny_config(scannet_root)
+    assert CLASSES.index("floor") in Canonical(config, load(scannet_root))[0].semantic
+    table = scannet_root / "scannetv2-labels.combined.tsv"
+    table.write_text(table.read_text().replace("raw floor\t2", "raw floor\t1"))
+    assert CLASSES.index("floor") not in Canonical(config, load(scannet_root))[0].semantic
 
 
 def test_lists_and_tables_saved_on_windows(scannet_root):

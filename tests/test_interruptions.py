@@ -22,7 +22,7 @@ def command(trained, folder):
 
 @pytest.fixture
 def unfinished(trained, tmp_path):
-    """As after a kill in the last steps. It has the checkpoints of steps 2 and 4."""
+    """As after a kill in the last validation. It has the checkpoints of steps 4 and 6."""
     shutil.copytree(trained.folder, tmp_path / "run")
     (tmp_path / "run/weights/dgcnn.npz").unlink()
     return tmp_path / "run"
@@ -49,6 +49,7 @@ def test_a_signal_waits_only_inside_a_postponing_block():
 def test_sigterm_in_a_validation_saves_and_the_validation_is_made_up(
     trained, unfinished, monkeypatch, capsys
 ):
+    shutil.rmtree(unfinished / "checkpoints/dgcnn/6")
     with monkeypatch.context() as patch:
         patch.setattr(Segmenter, "__call__", lambda *_: os.kill(os.getpid(), signal.SIGTERM))
         assert main(command(trained, unfinished)) == 143
@@ -60,11 +61,11 @@ def test_sigterm_in_a_validation_saves_and_the_validation_is_made_up(
 
 
 def test_a_truncated_checkpoint_costs_the_steps_since_the_one_before(trained, unfinished, capsys):
-    truncate(unfinished / "checkpoints/dgcnn/4")
+    truncate(unfinished / "checkpoints/dgcnn/6")
     assert main(command(trained, unfinished)) == 0
     stderr = capsys.readouterr().err
-    assert "checkpoints/dgcnn/4 is damaged" in stderr
-    assert "resuming after step 2" in stderr
+    assert "checkpoints/dgcnn/6 is damaged" in stderr
+    assert "resuming after step 4" in stderr
     np.testing.assert_equal(runs.weights_of(unfinished), runs.weights_of(trained.folder))
 
 

@@ -1,6 +1,7 @@
 import dataclasses
 import json
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 import optax
@@ -157,7 +158,7 @@ def test_a_dense_windows_points_share_the_embedding_space_of_its_sample(run):
         run.method()
         .stages[0]
         .model.apply(
-            run.variables("mtpnet"),
+            jax.device_put(run.variables("mtpnet")),
             jnp.asarray(windows.features(run.config, scene, list(sample)))[None],
             jnp.asarray(sample >= 0),
         )

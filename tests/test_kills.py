@@ -135,7 +135,7 @@ def test_a_write_that_fails_costs_no_checkpoint(trained, tmp_path):
     """A limit on the size of files stands in for a full disk: both fail within a write."""
     folder = shutil.copytree(trained.folder, tmp_path / "run")
     (folder / "weights/dgcnn.npz").unlink()
-    shutil.rmtree(folder / "checkpoints/dgcnn/4")
+    shutil.rmtree(folder / "checkpoints/dgcnn/6")
     command = [*samples.tiny_flags(trained.config.data.root), f"--workdir={folder}"]
     process = start(
         command, tmp_path / "log", largest_file=(folder / "run.json").stat().st_size + 999
@@ -143,11 +143,11 @@ def test_a_write_that_fails_costs_no_checkpoint(trained, tmp_path):
     process.join()
     assert process.exitcode == 1
     message = (tmp_path / "log").read_text()
-    assert "checkpoint of step 4 could not be written" in message
+    assert "checkpoint of step 6 could not be written" in message
     assert "File too large" in message
-    assert "goes on after step 2" in message
+    assert "goes on after step 4" in message
     assert "Traceback" not in message
-    assert [path.name for path in (folder / "checkpoints/dgcnn").iterdir()] == ["2"]
+    assert [path.name for path in (folder / "checkpoints/dgcnn").iterdir()] == ["4"]
     assert main(command) == 0
     np.testing.assert_equal(runs.weights_of(folder), runs.weights_of(trained.folder))
 

@@ -105,6 +105,7 @@ def test_the_manuals_commands_pass_a_dry_run_which_changes_nothing(world):
         (f"{SPOT}=false -- train", "cannot read --spot=false"),
         (f"{SPOT} -- --config=scannet --workdir=runs/a", "--workdir=gs://"),
         (f"{GKE} -- --config=scannet", "--workdir=gs://"),
+        (f"{SPOT} -- --workdir=gs://b/r --config.init_from=runs/a", "init_from=gs://"),
         ("slurm --config=scannet", "put it after --"),
         ("slurm --parts=2 -- train", "is for sweep and folds"),
         ("slurm --gres=gpu:4 -- train", "--gpus-per-node"),

@@ -38,15 +38,22 @@ def test_a_training_step_is_near_float32s_and_keeps_float32():
         shapes,
     )
     variables["batch_stats"] = jax.tree.map(np.zeros_like, variables["batch_stats"])
-    state = {"variables": variables, "optimizer": half.optimizer.init(variables["params"])}
-    expected, got = (
-        jax.device_get(
-            devices.over_batch(functools.partial(steps.update, stage), 2)(state, {}, batch)
-        )
-        for stage in (single, half)
+    in_single, in_half = (
+        devices.over_batch(functools.partial(steps.update, stage), 2) for stage in (single, half)
     )
+
+    def result(update, variables):
+        state = {"variables": variables, "optimizer": half.optimizer.init(variables["params"])}
+        return jax.device_get(update(state, {}, batch))
+
+    expected, got = result(in_single, variables), result(in_half, variables)
     assert {x.dtype for x in jax.tree.leaves(got)} == {np.dtype("f4")}
     assert 0 < distance(got[1], expected[1]) < 0.01
     assert distance(*(x[0]["variables"]["batch_stats"] for x in (got, expected))) < 0.01
-    gradients = (x[0]["optimizer"][0].trace["backbone"] for x in (got, expected))
-    assert 1e-3 < distance(*gradients) < 0.15
+
+    # Any rounding flips some ReLUs, so the yardstick is float32 with only its weights rounded.
+    rounded = jax.tree.map(lambda x: x.astype(jax.numpy.bfloat16).astype("f4"), variables)
+    exact, halved, disturbed = (
+        x[0]["optimizer"][0].trace["backbone"] for x in (expected, got, result(in_single, rounded))
+    )
+    assert 1e-3 < distance(halved, exact) < 2.5 * distance(disturbed, exact) < 0.5

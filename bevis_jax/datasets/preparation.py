@@ -4,6 +4,7 @@ import contextlib
 import functools
 import hashlib
 import json
+import os
 import shutil
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
@@ -41,9 +42,11 @@ def cache_location(config: ConfigDict) -> Location:
 
 
 def local_cache(config: ConfigDict) -> Path:
-    """Where the cache is a bucket, what stands in for it on this machine."""
+    """The cache or, if that is a bucket or can only be read, the user's own."""
     cache = cache_location(config)
-    return cache if isinstance(cache, Path) else files.user_cache() / "data" / config.data.source
+    if isinstance(cache, Path) and (os.access(cache, os.W_OK) or not cache.exists()):
+        return cache
+    return files.user_cache() / "data" / config.data.source
 
 
 def scan_key(source: Source, name: str) -> str:
@@ -59,7 +62,7 @@ def prepare_part(source: Source, part: str, config: ConfigDict) -> Location:
     keys = [scan_key(source, name) for name in names]
     folder = cache_location(config) / f"{part}-{_digest(records.FORMAT_VERSION, *keys)}"
     if isinstance(folder, Path) or not mirrors.is_whole(folder):
-        local = local_cache(config) / folder.name
+        local = _on_this_machine(folder, config)
         _make_once(local, lambda: _convert(source, part, keys, local, config.data))
         if local != folder:
             say(f"Copying {part} to {folder}")
@@ -68,7 +71,7 @@ def prepare_part(source: Source, part: str, config: ConfigDict) -> Location:
 
 
 def open_part(folder: Location, config: ConfigDict) -> tuple[list[Entry], records.Records]:
-    local = folder if isinstance(folder, Path) else local_cache(config) / folder.name
+    local = _on_this_machine(folder, config)
 
     def fetch() -> None:
         say(f"Copying {folder} to {local}")
@@ -79,6 +82,10 @@ def open_part(folder: Location, config: ConfigDict) -> tuple[list[Entry], record
     with reading(local / _INDEX):
         entries = [Entry(**entry) for entry in json.loads((local / _INDEX).read_bytes())]
     return entries, records.Records(local)
+
+
+def _on_this_machine(folder: Location, config: ConfigDict) -> Path:
+    return folder if isinstance(folder, Path) else local_cache(config) / folder.name
 
 
 def _make_once(folder: Path, make: Callable[[], None]) -> None:

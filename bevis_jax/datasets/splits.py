@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from ml_collections import ConfigDict
 
-from bevis_jax import hosts
+from bevis_jax import files, hosts
 from bevis_jax.config import check, source_module, with_fields
 from bevis_jax.console import say
 from bevis_jax.datasets.preparation import Entry, open_part, prepare_part, scan_key
@@ -21,7 +21,13 @@ from bevis_jax.scene import NONE, Classes, Scene
 
 
 def open_source(config: ConfigDict) -> Source:
-    return (config.data.root and find_prepared(config)) or source_module(config).build(config)
+    root, cache = config.data.root, config.data.cache
+    if root and (prepared := find_prepared(config)):
+        return prepared
+    if root and cache and files.location(root) == files.location(cache):
+        # It would from then on pass for the prepared copy, and hide changes to the scans.
+        raise UserError("config.data.cache must be another folder than the one with the scans.")
+    return source_module(config).build(config)
 
 
 def parts_of(source: Source, split: str) -> list[str]:
@@ -84,7 +90,14 @@ class Split(Sequence[Scene]):
 
     @functools.cached_property
     def keys(self) -> list[str]:
-        return [scan_key(self._source, name) for name in self.names]
+        """Each changes whenever its scene does."""
+
+        def key(name: str) -> str:
+            classes = list(map(self._source.class_of, self._places[name][0].labels or ()))
+            content = repr((scan_key(self._source, name), classes))
+            return hashlib.sha256(content.encode()).hexdigest()[:16]
+
+        return list(map(key, self.names))
 
     def __getitem__(self, index: Any) -> Any:
         _, records, row = self._places[self.names[index]]

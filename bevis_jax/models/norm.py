@@ -40,7 +40,9 @@ class MaskedBatchNorm(nn.Module):
     def __call__(
         self, x: Float[Array, "*places channels"], valid: Bool[Array, "*places"], train: bool
     ) -> Float[Array, "*places channels"]:
-        return self.fitted(x.shape[-1], sums_of(x, valid) if train else None)(x)
+        wide = x.astype(jnp.float32)  # Once, so that its two gradients cancel before rounding.
+        affine = self.fitted(x.shape[-1], sums_of(wide, valid) if train else None)
+        return affine(wide).astype(x.dtype)
 
     def fitted(self, channels: int, sums: Sums | None, shift: Any = 0) -> "Affine":
         """The map for a training batch with these sums or, without any, for inference.

@@ -91,9 +91,10 @@ def train_stage(
                     bar.set_postfix_str(_SHOWN.format_map(means), refresh=False)
                 if trainer.must_stop:
                     raise stopping.exception()
-                validate_if_due()
-                if trainer.step < stage.steps and falls_on(monitor.checkpoint_every):
+                # Also before a validation, whose compiling would keep a signal waiting.
+                if falls_on(monitor.checkpoint_every) or falls_on(monitor.validate_every):
                     hosts.from_leader(save)
+                validate_if_due()
         except KeyboardInterrupt:
             if hosts.is_leader() and trainer.is_settled:
                 save()
@@ -166,5 +167,5 @@ def _require_finite(values: Mapping[str, float], stage: Stage, step: int) -> Non
     if broken:
         raise Diverged(
             f"Training stopped at step {step} of {stage.name}, because the loss is not finite: "
-            f"{', '.join(broken)}. No checkpoint holds this step. Try a lower learning rate."
+            f"{', '.join(broken)}. Try a lower learning rate."
         )
