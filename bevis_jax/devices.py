@@ -82,8 +82,12 @@ def over_batch(function: Callable[[Any, Any, Any], Any], batch_size: int) -> Cal
     """
     count = local_count_for(batch_size)
     mapped = jax.pmap(function, DEVICE_AXIS, in_axes=(None, None, 0), out_axes=None)
+    placed = jax.pmap(lambda state, _: state, DEVICE_AXIS, in_axes=(None, 0), out_axes=None)
 
     def call(state: Any, constants: Any, batch: Mapping[str, Any]) -> Any:
+        if any(isinstance(x, np.ndarray) for x in jax.tree.leaves(state)):
+            # As a result would be, or the step would compile again when it is given one.
+            state = placed(state, np.zeros(count))
         shares = jax.tree.map(lambda x: x.reshape(count, -1, *x.shape[1:]), batch)
         return mapped(state, constants, shares)
 

@@ -30,7 +30,7 @@ def loss(network, _earlier, batch, train):
     return {"error": Term((errors * batch["valid"]).sum(), batch["valid"].sum())}
 
 
-def stepped(normalised, pieces, examples=slice(None)):
+def stepped(normalised, pieces, examples=slice(None), times=1):
     rng = np.random.default_rng(0)
     # The pieces hold very different numbers of labels, and the last holds none.
     valid = rng.random((8, 20)) < np.repeat([0.9, 0.1, 0.5, 0], 2)[:, None]
@@ -40,7 +40,21 @@ def stepped(normalised, pieces, examples=slice(None)):
     update = functools.partial(steps.update, stage, pieces=pieces)
     state = steps.initial_state(stage, 0, {}, batch)
     local = jax.tree.map(lambda x: x[devices.places(size, pieces)], batch)
-    return jax.device_get(devices.over_batch(update, size // pieces)(state, {}, local))
+    step = devices.over_batch(update, size // pieces)
+    for _ in range(times):
+        state, *results = step(state, {}, local)
+    return jax.device_get((state, *results))
+
+
+def test_a_step_that_is_given_its_own_result_does_not_compile_again(caplog):
+    def compilations(times):
+        caplog.clear()
+        with jax.log_compiles():
+            stepped(True, 1, times=times)
+        return caplog.text.count("Finished XLA compilation")
+
+    compilations(1)  # Small functions are compiled once for the whole process.
+    assert compilations(3) == compilations(1) > 0
 
 
 def test_pieces_give_the_step_of_the_whole_batch():
