@@ -52,7 +52,9 @@ def predict(folder, scaled):
     columns = [*scene.xyz.T.astype(np.float32), *scene.rgb.T]
     vertices = np.rec.fromarrays(columns, names="x,y,z,red,green,blue")
     plyfile.PlyData([plyfile.PlyElement.describe(vertices, "vertex")]).write(folder / "scan.ply")
-    return f"bundled model: {len(scene):,} points", [folder / "scan.ply", f"--out={folder}/out"]
+    # The large scan is a long row of rooms, whose shape does not settle its units.
+    flags = [folder / "scan.ply", f"--out={folder}/out", "--units=m", "--up=+z"]
+    return f"bundled model: {len(scene):,} points", flags
 
 
 def score(folder, scaled):
