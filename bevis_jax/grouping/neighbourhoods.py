@@ -76,10 +76,9 @@ class Neighbourhoods:
         return blocks.reshape(len(starts), size, -1), corners, slot
 
 
-@jax.jit
-def _arranged(rows: Float[Array, "tiles n d1"]) -> _Tiles:
-    half_norms = jnp.square(rows[..., 1:]).sum(axis=2, keepdims=True) / 2
-    return _Tiles(rows[..., 1:], half_norms, rows.swapaxes(1, 2))
+def _arranged(rows: Float[np.ndarray, "tiles n d1"]) -> _Tiles:
+    half_norms = np.einsum("tnd,tnd->tn", rows[..., 1:], rows[..., 1:])[..., None] / 2
+    return _Tiles(*jax.device_put((rows[..., 1:], half_norms, rows.swapaxes(1, 2))))
 
 
 @functools.partial(jax.jit, static_argnames="far")
