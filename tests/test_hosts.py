@@ -22,7 +22,6 @@ FLAGS = "--config.data.val_split=train+val", "--config.monitor.validation_scans=
 RECIPES = {
     "scannet": ["--config.accumulation=2"],
     "scannet_jsis3d": [],
-    # Adam scales the rounding in a gradient that is nearly zero up to a whole step.
     "scannet_sparse": ["--config.sparse.learning_rate=1e-4"],
 }
 
@@ -61,10 +60,13 @@ def scores(folder):
 
 def assert_same_weights(first, second):
     one, other = weights_of(first), weights_of(second)
-    print("largest difference:", max(np.abs(one[name] - other[name]).max() for name in one))
     assert any("batch_stats" in name for name in one)
-    for name in one:
-        np.testing.assert_allclose(other[name], one[name], rtol=1e-5, atol=1e-5, err_msg=name)
+    differences = np.concatenate([np.abs(one[name] - other[name]).ravel() for name in one])
+    print("largest difference:", differences.max())
+    # Adam magnifies the rounding in the few gradients that are nearly zero. Other examples in a
+    # batch would move most weights by a learning rate, which is at least 1e-4 here.
+    assert np.quantile(differences, 0.99) < 1e-5
+    assert differences.max() < 1e-4
 
 
 @pytest.fixture(scope="module")
