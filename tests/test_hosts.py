@@ -93,23 +93,25 @@ def test_two_processes_of_two_devices_match_one(root, tmp_path, recipe):
 
 
 def test_sigterm_to_one_host_saves_and_other_devices_resume(root, tmp_path):
-    longer = "--config.unet.steps=40", "--config.monitor.validate_every=1000"
-    command = [*samples.tiny_flags(root), *longer, "--workdir=run"]
+    # Few steps, since training magnifies the rounding by which device counts differ.
+    unsaved = "--config.monitor.checkpoint_every=1000", "--config.monitor.validate_every=1000"
+    command = [*samples.tiny_flags(root), *unsaved, "--workdir=run"]
     processes = start(command, tmp_path / "broken", 2, 2)
-    checkpoints = tmp_path / "broken/host0/run/checkpoints/unet"
-    while not (checkpoints / "2").exists() and processes[1].poll() is None:
+    run = tmp_path / "broken/host0/run"
+    while not (run / "tensorboard/unet").exists() and processes[1].poll() is None:
         time.sleep(0.005)
     processes[1].send_signal(signal.SIGTERM)
     leader, _ = finish(processes, 143)
-    step = max(int(path.name) for path in checkpoints.iterdir())
+    (step,) = (int(path.name) for path in (run / "checkpoints/unet").iterdir())
+    assert 0 < step < 6
     assert f"saved after step {step}." in leader
 
-    (resumed,) = finish(start(command, tmp_path / "broken", devices=4))
+    (resumed,) = finish(start(command, tmp_path / "broken", devices=2))
     assert f"unet: resuming after step {step}." in resumed
-    assert "Training on 4 x cpu (" in resumed
+    assert "Training on 2 x cpu (" in resumed
     assert "keeps only" not in resumed
     finish(start(command, tmp_path / "whole"))
-    assert_same_weights(tmp_path / "whole/host0/run", tmp_path / "broken/host0/run")
+    assert_same_weights(tmp_path / "whole/host0/run", run)
 
 
 def test_a_refusal_on_the_leader_reaches_every_host(root, tmp_path):
